@@ -1,0 +1,139 @@
+# shellcheck shell=bash
+# Finds or installs the toolchain, MLIR and oneAPI. Sourced by ./dev; writes only to stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+deps=${MGPU_DEPS_DIR:-$root/.deps}
+# shellcheck disable=SC2034 # read by the scripts that source this one
+target=${CARGO_TARGET_DIR:-$root/target}
+mlir_version=22
+oneapi_wheel='dpcpp-cpp-rt==2026.2.1'
+exported=()
+
+say() { printf 'dev: %s\n' "$*" >&2; }
+die() {
+  say "$*"
+  exit 1
+}
+have() { command -v "$1" >/dev/null; }
+
+set_variable() {
+  export "$1=$2"
+  [[ " ${exported[*]} " == *" $1 "* ]] || exported+=("$1")
+}
+
+prepend_path() {
+  local old=${!1:-}
+  if [[ ":$old:" == *":$2:"* ]]; then
+    set_variable "$1" "$old"
+  else
+    set_variable "$1" "$2${old:+:$old}"
+  fi
+}
+
+print_exports() {
+  local name
+  for name in "${exported[@]}"; do printf 'export %s=%q\n' "$name" "${!name}"; done
+}
+
+as_root() {
+  if [[ $(id -u) == 0 ]]; then
+    "$@"
+  elif have sudo; then
+    sudo "$@"
+  else
+    die "this needs root, and there is no sudo: $*"
+  fi
+}
+
+apt_install() {
+  have apt-get || die "there is no apt-get here; install the equivalent of: $*"
+  say "installing with apt: $*"
+  if [[ -z ${apt_updated:-} ]]; then
+    # One unreachable source must not stop an install that does not need it.
+    as_root apt-get update -qq >&2 || say "apt-get update failed; trying with the lists at hand"
+    apt_updated=1
+  fi
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2 ||
+    die "apt could not install: $*"
+}
+
+# need PROGRAM PACKAGE
+need() { have "$1" || apt_install "$2"; }
+
+# install_wheels NAME REQUIREMENT...: makes the virtual environment $deps/NAME.
+install_wheels() {
+  local venv=$deps/$1
+  shift
+  # The stamp is written last, so an interrupted install starts again.
+  [[ $(cat "$venv/.installed" 2>/dev/null) == "$*" ]] && return
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+  say "installing $* into $venv"
+  rm -rf "$venv"
+  python3 -m venv "$venv" >&2
+  "$venv/bin/pip" install --quiet "$@" >&2
+  echo "$*" >"$venv/.installed"
+}
+
+set_up_toolchain() {
+  have cargo || prepend_path PATH "$HOME/.cargo/bin"
+  have cargo || die "cargo is missing: install Rust 1.88 or later with rustup"
+  need g++ g++
+  # bindgen opens libclang.
+  [[ -n ${LIBCLANG_PATH:-} ]] || compgen -G '/usr/lib/llvm-*/lib/libclang*.so*' >/dev/null ||
+    apt_install libclang-19-dev
+}
+
+set_up_mlir() {
+  if have mlir-opt && have FileCheck && { have mlir-runner || have mlir-cpu-runner; }; then
+    prepend_path PATH "$(dirname "$(command -v mlir-opt)")"
+  else
+    local tools=/usr/lib/llvm-$mlir_version/bin
+    [[ -x $tools/mlir-opt && -x $tools/FileCheck ]] ||
+      apt_install "mlir-$mlir_version-tools" "libmlir-$mlir_version" "llvm-$mlir_version-tools"
+    prepend_path PATH "$tools"
+  fi
+  need spirv-as spirv-tools
+}
+
+# Prints the root of a oneAPI that the caller's environment already names.
+existing_oneapi() {
+  local candidate compiler
+  compiler=$(command -v icpx || true)
+  for candidate in "${MGPU_SYCL_ROOT:-}" "${CMPLR_ROOT:-}" "${compiler%/bin/icpx}"; do
+    if [[ -n $candidate && -f $candidate/include/sycl/sycl.hpp ]]; then
+      echo "$candidate"
+      return
+    fi
+  done
+}
+
+set_up_oneapi() {
+  local oneapi
+  oneapi=$(existing_oneapi)
+  if [[ -z $oneapi ]]; then
+    install_wheels oneapi "$oneapi_wheel"
+    oneapi=$deps/oneapi
+  fi
+  set_variable MGPU_SYCL_ROOT "$oneapi"
+  prepend_path LD_LIBRARY_PATH "$oneapi/lib"
+  # The wheel's .icd files hold a placeholder, so its loader is told the driver's path.
+  # That adds to the drivers in /etc/OpenCL/vendors, so a GPU stays visible.
+  if [[ -n ${OCL_ICD_FILENAMES:-} ]]; then
+    set_variable OCL_ICD_FILENAMES "$OCL_ICD_FILENAMES"
+  elif [[ -f $oneapi/lib/libintelocl.so ]]; then
+    set_variable OCL_ICD_FILENAMES "$oneapi/lib/libintelocl.so"
+  fi
+}
+
+set_up() {
+  set_up_toolchain
+  set_up_mlir
+  set_up_oneapi
+}
+
+set_up_tests() {
+  set_up
+  need shellcheck shellcheck
+  # Compiles the OpenCL C kernels of the tests, and checks that kernels/ is current.
+  need "clang-$mlir_version" "clang-$mlir_version"
+}

@@ -1,0 +1,1 @@
+//! The runtime library behind MLIR's `gpu` dialect on Intel devices.
