@@ -9,6 +9,11 @@ mlir_version=22
 oneapi_wheel='dpcpp-cpp-rt==2026.2.1'
 exported=()
 
+# shellcheck source=scripts/debian-tree.sh
+source "$root/scripts/debian-tree.sh"
+# shellcheck source=scripts/level-zero.sh
+source "$root/scripts/level-zero.sh"
+
 say() { printf 'dev: %s\n' "$*" >&2; }
 die() {
   say "$*"
@@ -133,6 +138,7 @@ set_up() {
 
 set_up_tests() {
   set_up
+  set_up_level_zero
   need shellcheck shellcheck
   # Compiles the OpenCL C kernels of the tests, and checks that kernels/ is current.
   need "clang-$mlir_version" "clang-$mlir_version"
