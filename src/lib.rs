@@ -1,1 +1,3 @@
 //! The runtime library behind MLIR's `gpu` dialect on Intel devices.
+
+pub mod spirv;

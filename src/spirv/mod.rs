@@ -1,0 +1,131 @@
+//! SPIR-V modules: bytes in, facts out.
+//!
+//! Drivers crash on malformed modules, so every module passes through here first. Nothing in
+//! this folder imports from the rest of the crate: the fuzz target includes it by path.
+#![forbid(unsafe_code)]
+
+mod format;
+mod grammar;
+mod index;
+mod kernels;
+mod labels;
+mod layout;
+mod length;
+mod local_memory;
+mod operands;
+#[cfg(test)]
+mod tests;
+mod types;
+mod usage;
+
+use std::fmt;
+
+use rspirv::spirv;
+
+pub use format::{Format, identify};
+pub use kernels::{Kernel, Parameter, ParameterKind};
+pub use length::binary_length;
+
+/// The largest module that is read. Up to it, time and memory are linear in the module's size.
+pub const MAX_MODULE_BYTES: usize = 64 << 20;
+
+/// Why a module was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    fn truncated(detail: impl fmt::Display) -> Self {
+        Self(format!("the SPIR-V module is truncated: {detail}"))
+    }
+
+    fn damaged(detail: impl fmt::Display) -> Self {
+        Self(format!("the SPIR-V module is damaged: {detail}"))
+    }
+
+    fn too_large() -> Self {
+        Self(format!(
+            "the SPIR-V module is larger than the limit of {} MiB",
+            MAX_MODULE_BYTES >> 20
+        ))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A capability that a module declares, by its number in the specification.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Capability(pub u32);
+
+impl fmt::Display for Capability {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match spirv::Capability::from_u32(self.0) {
+            Some(known) => write!(formatter, "{known:?}"),
+            None => write!(formatter, "{}", self.0),
+        }
+    }
+}
+
+/// A checked and repaired module.
+#[derive(Debug)]
+pub struct Module {
+    words: Vec<u32>,
+    kernels: Vec<Kernel>,
+    capabilities: Vec<Capability>,
+    imports: Vec<String>,
+    dynamic_local: local_memory::DynamicVariables,
+}
+
+impl Module {
+    /// Checks a binary module, which may be followed by one NUL, and repairs its label ids.
+    pub fn parse(bytes: &[u8]) -> Result<Module> {
+        let words = grammar::decode(bytes)?;
+        layout::check(&words)?;
+        let words = labels::repair(words)?;
+        let index = index::Index::build(&words)?;
+        let types = types::Types::read(&index)?;
+        operands::check(&index)?;
+        let (kernels, imports) = kernels::read(&index, &types)?;
+        let dynamic_local = local_memory::DynamicVariables::find(&index);
+        let capabilities = index.capabilities;
+        Ok(Module {
+            words,
+            kernels,
+            capabilities,
+            imports,
+            dynamic_local,
+        })
+    }
+
+    /// The module to hand to a driver.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The entry points, in the module's order.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The declared capabilities, in ascending order.
+    pub fn capabilities(&self) -> &[Capability] {
+        &self.capabilities
+    }
+
+    /// The imports that any function uses and no driver provides.
+    pub fn imports(&self) -> &[String] {
+        &self.imports
+    }
+
+    /// The module with `bytes` of room behind `gpu.dynamic_shared_memory`.
+    pub fn with_dynamic_local_memory(&self, bytes: u32) -> Result<Vec<u32>> {
+        self.dynamic_local.grow(&self.words, bytes)
+    }
+}
