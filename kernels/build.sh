@@ -13,6 +13,9 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 clang='clang-22'
 # SPIR-V 1.2 is the newest version that every driver accepts.
 triple=spirv64v1.2
+# Drivers inline, unroll and vectorise for their own device; here that would only add bytes.
+keep_small=(-fno-unroll-loops -fno-vectorize -fno-slp-vectorize
+  -mllvm -inline-threshold=-100 -mllvm -inlinehint-threshold=-100)
 
 die() {
   printf 'kernels/build.sh: %s\n' "$*" >&2
@@ -36,7 +39,7 @@ compile() {
   "$clang" --target="$triple" -cl-std=CL1.2 -O2 -Wall -Wextra -Werror "$@" \
     -Xclang -disable-llvm-passes -emit-llvm -S "$source" -o - |
     sed -E 's/^define (dso_local )?spir_func /define internal spir_func /' |
-    "$clang" --target="$triple" -O2 -x ir -c - -o "$output"
+    "$clang" --target="$triple" -O2 "${keep_small[@]}" -x ir -c - -o "$output"
   # LLVM's SPIR-V back end can emit invalid modules without a word.
   spirv-val --target-env spv1.2 "$output" || die "$source $* compiles to invalid SPIR-V"
 }
