@@ -55,10 +55,6 @@ impl Parameter {
             Self::Pointer | Self::Local => (8, 8),
         }
     }
-
-    pub fn size(self) -> usize {
-        self.layout().0
-    }
 }
 
 /// `None` if the bytes are not a SPIR-V module.

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 use level_zero_sys::*;
 
-use super::kernel::{zexKernelGetArgumentSize, zexKernelGetArgumentType};
+use super::kernel::zexKernelGetArgumentSize;
 use super::{check_type, name_field, room};
 use crate::call::{call, is_lost, require};
 use crate::refusals;
@@ -123,7 +123,6 @@ pub unsafe extern "C" fn zeDriverGetExtensionFunctionAddress(
         // SAFETY: the name is a C string.
         *address = match unsafe { CStr::from_ptr(name) }.to_bytes() {
             b"zexKernelGetArgumentSize" => zexKernelGetArgumentSize as _,
-            b"zexKernelGetArgumentType" => zexKernelGetArgumentType as _,
             _ => return Err(ZE_RESULT_ERROR_INVALID_ARGUMENT),
         };
         Ok(())

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use level_zero_sys::*;
 
 use super::device::{LOCAL_MEMORY, MAX_GROUP_SIZE};
-use super::{chain, check_type, give_bytes, items, unoffered};
+use super::{chain, check_type, items, unoffered};
 use crate::call::{Exclusive, Outcome, call, is_lost, require};
 use crate::protocol::Argument;
 use crate::settings::{Feature, SETTINGS};
@@ -259,26 +259,11 @@ pub extern "C" fn zexKernelGetArgumentSize(
     size: &mut u32,
 ) -> ze_result_t {
     call("zexKernelGetArgumentSize", || {
-        *size = state::lock().kernels.get(kernel).parameter(index)?.size() as u32;
-        Ok(())
-    })
-}
-
-pub unsafe extern "C" fn zexKernelGetArgumentType(
-    kernel: Handle,
-    index: u32,
-    length: &mut u32,
-    text: *mut u8,
-) -> ze_result_t {
-    call("zexKernelGetArgumentType", || {
-        let name = match state::lock().kernels.get(kernel).parameter(index)? {
-            Parameter::Pointer | Parameter::Local => "char*;8\0".into(),
-            Parameter::Value { size, .. } => format!("opaque;{size}\0"),
+        *size = match state::lock().kernels.get(kernel).parameter(index)? {
+            Parameter::Value { size, .. } => size as u32,
+            Parameter::Pointer => 8,
+            Parameter::Local => 0,
         };
-        let mut size = *length as usize;
-        // SAFETY: the caller's buffer has that length.
-        unsafe { give_bytes(name.as_bytes(), &mut size, text) };
-        *length = size as u32;
         Ok(())
     })
 }
