@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use rspirv::grammar::{self, INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
-use rspirv::spirv::{MAGIC_NUMBER, Op};
+use rspirv::spirv::{Capability, MAGIC_NUMBER, Op};
 
 use super::{Error, MAX_MODULE_BYTES, Result};
 
@@ -121,6 +121,11 @@ impl<'a> Instruction<'a> {
 
     pub fn is(&self, op: Op) -> bool {
         self.op() == Some(op)
+    }
+
+    /// The capabilities of which a module needs one to use the instruction.
+    pub fn enabling_capabilities(&self) -> &'static [Capability] {
+        self.grammar.map_or(&[], |grammar| grammar.capabilities)
     }
 
     /// The word at `position`, or 0, which is never an id, past the end.

@@ -1,7 +1,7 @@
 //! Checks what needs no ids: the kind of module, each instruction's shape, and their order.
 
 use rspirv::grammar::reflect::is_block_terminator;
-use rspirv::spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
+use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op};
 
 use super::grammar::{BOUND, Instruction, instructions};
 use super::{Error, Result};
@@ -11,6 +11,8 @@ use super::{Error, Result};
 enum Place {
     Declarations,
     Parameters,
+    /// In a block that has had only `OpPhi`s so far.
+    BlockStart,
     Block,
     /// After an unknown instruction, which may or may not have ended its block.
     BlockOrItsEnd,
@@ -28,6 +30,9 @@ pub fn check(words: &[u32]) -> Result<()> {
             return Err(instruction.damaged("has the wrong number of operands"));
         }
         check_flavour(instruction)?;
+        if is_for_graphics(instruction) {
+            return Err(instruction.damaged("belongs in a graphics shader"));
+        }
         place =
             advance(place, instruction).ok_or_else(|| instruction.damaged("is out of place"))?;
         memory_models += u32::from(instruction.is(Op::MemoryModel));
@@ -77,10 +82,20 @@ fn check_flavour(instruction: Instruction) -> Result<()> {
     }
 }
 
+fn is_for_graphics(instruction: Instruction) -> bool {
+    use Capability::*;
+    // MLIR gives a kernel's dynamically sized memref this type.
+    !instruction.is(Op::TypeRuntimeArray)
+        && matches!(
+            instruction.enabling_capabilities(),
+            [Shader | Matrix | Geometry | GeometryStreams | DerivativeControl | SparseResidency]
+        )
+}
+
 /// The place after `instruction`, or `None` if it may not stand at `place`.
 fn advance(place: Place, instruction: Instruction) -> Option<Place> {
     use Place::*;
-    let in_block = matches!(place, Block | BlockOrItsEnd);
+    let in_block = matches!(place, BlockStart | Block | BlockOrItsEnd);
     let outside = matches!(place, Declarations | BetweenFunctions);
     let may_start_block = matches!(place, Parameters | BlockOrItsEnd | BetweenBlocks);
     let Some(op) = instruction.op() else {
@@ -90,12 +105,14 @@ fn advance(place: Place, instruction: Instruction) -> Option<Place> {
         Op::Line | Op::NoLine | Op::Nop => Some(place),
         Op::Function => outside.then_some(Parameters),
         Op::FunctionParameter => (place == Parameters).then_some(Parameters),
-        Op::Label => may_start_block.then_some(Block),
+        Op::Label if place == Parameters => Some(Block),
+        Op::Label => may_start_block.then_some(BlockStart),
+        Op::Phi => matches!(place, BlockStart | BlockOrItsEnd).then_some(BlockStart),
         Op::FunctionEnd => may_start_block.then_some(BetweenFunctions),
         _ if is_block_terminator(op) => in_block.then_some(BetweenBlocks),
         Op::Variable | Op::UntypedVariableKHR | Op::Undef if place == Declarations => Some(place),
         // Debug information is made of extended instructions, which stand anywhere.
-        Op::ExtInst | Op::ExtInstWithForwardRefsKHR if !in_block => Some(place),
+        Op::ExtInst | Op::ExtInstWithForwardRefsKHR if place != BlockOrItsEnd => Some(place),
         _ if is_declaration(op) => (place == Declarations).then_some(place),
         _ if in_block => Some(Block),
         // Extensions declare things at the top level with instructions of no common class.

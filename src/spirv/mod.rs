@@ -16,6 +16,7 @@ mod operands;
 #[cfg(test)]
 mod tests;
 mod types;
+mod typing;
 mod usage;
 
 use std::fmt;
@@ -92,6 +93,7 @@ impl Module {
         let index = index::Index::build(&words)?;
         let types = types::Types::read(&index)?;
         operands::check(&index)?;
+        typing::check(&index)?;
         let (kernels, imports) = kernels::read(&index, &types)?;
         let dynamic_local = local_memory::DynamicVariables::find(&index);
         let capabilities = index.capabilities;

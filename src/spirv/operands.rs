@@ -8,6 +8,7 @@ use rspirv::spirv::Op;
 use super::grammar::Instruction;
 use super::index::Index;
 use super::labels::label_operands;
+use super::usage::{end_of_arguments, opencl_instruction};
 use super::{Error, Result};
 
 pub fn check(index: &Index) -> Result<()> {
@@ -59,6 +60,10 @@ impl<'a> Checker<'a> {
             }
         });
         outcome?;
+        if opencl_instruction(self.index, instruction).is_some() {
+            (5..end_of_arguments(self.index, instruction))
+                .try_for_each(|position| self.operand(instruction, op, position))?;
+        }
         self.labels(instruction)
     }
 
@@ -90,7 +95,7 @@ impl<'a> Checker<'a> {
                 is_variable(definition) && definition.start < self.first_function
             }
             (Op::Function, _) => definition.is(Op::TypeFunction),
-            (Op::ExtInst, _) => definition.is(Op::ExtInstImport),
+            (Op::ExtInst, 3) => definition.is(Op::ExtInstImport),
             (Op::Line | Op::Source, _) => definition.is(Op::String),
             (Op::TypeArray, 3) => is_value,
             (

@@ -135,14 +135,16 @@ pub fn visit_inputs(index: &Index, instruction: Instruction, mut visit: impl FnM
     ]
     .iter()
     .any(|prefix| set.is_some_and(|set| set.string_starts_with(2, prefix)));
-    if is_debug_information {
-        return;
+    if !is_debug_information {
+        (5..end_of_arguments(index, instruction))
+            .for_each(|position| visit(instruction.word(position)));
     }
-    let mut arguments = instruction.words_from(5);
-    if opencl_instruction(index, instruction).is_some_and(ends_with_literal) {
-        arguments = arguments.split_last().map_or(&[], |(_, ids)| ids);
-    }
-    arguments.iter().copied().for_each(visit);
+}
+
+/// The position at which the ids of an `OpExtInst` end.
+pub fn end_of_arguments(index: &Index, instruction: Instruction) -> usize {
+    let has_literal = opencl_instruction(index, instruction).is_some_and(ends_with_literal);
+    instruction.words.len() - usize::from(has_literal)
 }
 
 /// Which instruction of the `OpenCL.std` set this is.

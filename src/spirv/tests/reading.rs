@@ -174,6 +174,29 @@ fn damage_is_named() {
         &in_kernel("%x = OpFunctionCall %void %one OpReturn"),
         "cannot take",
     );
+    assert_refused(
+        &in_kernel("%x = OpExtInst %i32 %std clz %nothing OpReturn"),
+        "never defined",
+    );
+    assert_refused(
+        &in_kernel("%x = OpLoad %i32 %one OpReturn"),
+        "needs a pointer",
+    );
+    assert_refused(
+        &in_kernel("%x = OpPtrAccessChain %global %one %one OpReturn"),
+        "does not lead",
+    );
+    assert_refused(
+        &in_kernel("%x = OpFunctionCall %void %k %one OpReturn"),
+        "its callee",
+    );
+    assert_refused(
+        &in_kernel("%x = OpPhi %i32 %one %entry OpReturn"),
+        "out of place",
+    );
+    assert_refused(&in_kernel("OpKill"), "graphics shader");
+    let stray = EMPTY_KERNEL.replace("%entry", "%p = OpFunctionParameter %i32 %entry");
+    assert_refused(&module("", &stray), "its function type");
     let twice = module(r#"OpEntryPoint Kernel %k "k""#, EMPTY_KERNEL);
     assert_refused(&twice, "repeats the kernel name 'k'");
 }
