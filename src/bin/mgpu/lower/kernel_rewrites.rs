@@ -1,0 +1,82 @@
+//! Gives kernels what their route to SPIR-V needs and no stock pass adds.
+
+use anyhow::Result;
+
+use super::program::{Edits, Op, Program};
+
+/// `convert-gpu-to-spirv` takes only kernels with this attribute, and outlining does not set it.
+pub fn add_entry_point_abi(program: &Program) -> Result<Edits> {
+    const ABI: &str = "spirv.entry_point_abi = #spirv.entry_point_abi<>";
+    let lacks_abi = |op: &Op| {
+        op.name == "gpu.func"
+            && op
+                .attribute("gpu.kernel")
+                .or(op.attribute("kernel"))
+                .is_some()
+            && op.attribute("spirv.entry_point_abi").is_none()
+    };
+    let with_abi = |op: Op| {
+        let rest = op.last_line.trim_start().trim_start_matches("}) ");
+        let line = match rest.strip_prefix('{') {
+            Some(attributes) => format!("}}) {{{ABI}, {attributes}"),
+            None => format!("}}) {{{ABI}}} {rest}"),
+        };
+        (op.last_number, line)
+    };
+    Ok(program
+        .ops()
+        .into_iter()
+        .filter(lacks_abi)
+        .map(with_abi)
+        .collect())
+}
+
+const SPACES: [(&str, &str); 3] = [
+    ("#gpu.address_space<global>", "1"),
+    ("#gpu.address_space<workgroup>", "3"),
+    ("#gpu.address_space<private>", "0"),
+];
+
+/// Does the work that is otherwise borrowed from `convert-gpu-to-nvvm`, which refuses kernels
+/// that use math functions: numbers the address spaces, and declares dynamic shared memory.
+pub fn number_address_spaces(program: &Program) -> Result<Edits> {
+    let ops = program.ops();
+    let uses_math = |op: &Op| {
+        op.on_device && (matches!(op.dialect(), "math" | "complex") || op.name == "arith.remf")
+    };
+    let mut edits = Edits::new();
+    if !ops.iter().any(uses_math) {
+        return Ok(edits);
+    }
+    for (number, line) in program.text().lines().enumerate() {
+        if line.contains("#gpu.address_space<") {
+            let numbered = SPACES.iter().fold(line.to_owned(), |line, (name, space)| {
+                line.replace(name, space)
+            });
+            edits.insert(number, numbered);
+        }
+    }
+    let mut module = None;
+    for op in &ops {
+        if op.name == "gpu.module" {
+            module = Some(op);
+        } else if op.name == "gpu.dynamic_shared_memory" {
+            // The runtime knows the variable by this name.
+            let variable = "@__dynamic_shmem__0 : memref<0xi8, 3>";
+            if let Some(module) = module.take() {
+                let declaration = format!(
+                    "memref.global \"private\" {variable} = uninitialized {{alignment = 16}}"
+                );
+                edits.insert(module.number, format!("{}\n{declaration}", module.line));
+            }
+            let (name, location) = (format!("%dynamic{}", op.number), op.location());
+            let lines = format!(
+                "{name} = memref.get_global {variable} {location}
+                 {} = memref.cast {name} : memref<0xi8, 3> to memref<?xi8, 3> {location}",
+                op.results
+            );
+            edits.insert(op.number, lines);
+        }
+    }
+    Ok(edits)
+}

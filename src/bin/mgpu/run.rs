@@ -1,0 +1,194 @@
+//! `mgpu run`: lowers a program, then becomes `mlir-runner`.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+
+use crate::lower::{self, Lowered, Program};
+use crate::source::Source;
+use crate::toolchain::Toolchain;
+use crate::{library, print};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    lowering: lower::Arguments,
+
+    /// The device: gpu, cpu, or a back end with an optional kind or index, such as sycl:cpu,
+    /// opencl:0 or level_zero [default: MGPU_DEVICE, else the best one]
+    #[arg(short, long)]
+    device: Option<String>,
+
+    /// The function to call; it takes no arguments
+    #[arg(short, long, value_name = "FUNCTION", default_value = "main")]
+    entry_point: String,
+
+    /// More libraries for the program to call
+    #[arg(long, value_name = "PATH,...", value_delimiter = ',')]
+    shared_libs: Vec<PathBuf>,
+
+    /// Print the commands as one shell pipeline, for a lit RUN line, and do not run the program
+    #[arg(long)]
+    print_commands: bool,
+}
+
+pub fn main(arguments: &Arguments) -> Result<()> {
+    let source = Source::read(&arguments.lowering.file)?;
+    let toolchain = arguments.lowering.options.toolchain()?;
+    let runner = toolchain.runner()?;
+    let libraries = libraries(arguments, &toolchain, &runner)?;
+
+    let program = Program::parse(&toolchain, &source)?;
+    let result = entry_result(&program, &arguments.entry_point, &source.name)?;
+    let runner_arguments = [
+        // Without any -O, the runner does not split the coroutines of async.execute.
+        "-O2".into(),
+        format!("-e={}", arguments.entry_point).into(),
+        format!("--entry-point-result={result}").into(),
+        libraries,
+    ];
+    let lowered = lower::lower(
+        &toolchain,
+        &source,
+        &program,
+        arguments.lowering.options.pipeline,
+    )?;
+
+    if arguments.print_commands {
+        let mut run: Vec<OsString> = Vec::new();
+        if let Some(device) = &arguments.device {
+            run.extend(["env".into(), format!("MGPU_DEVICE={device}").into()]);
+        }
+        run.push(runner.into());
+        run.extend(runner_arguments);
+        let lower = lowering_command(&toolchain, &source, &lowered)?;
+        return print(format!(
+            "{} | {}\n",
+            shell_words(&lower)?,
+            shell_words(&run)?
+        ));
+    }
+
+    let input =
+        inheritable_file(lowered.text.as_bytes()).context("cannot store the lowered program")?;
+    let mut command = Command::new(&runner);
+    command
+        .args(runner_arguments)
+        .arg(format!("/proc/self/fd/{}", input.as_raw_fd()));
+    command.envs(
+        arguments
+            .device
+            .iter()
+            .map(|device| ("MGPU_DEVICE", device)),
+    );
+    // The runner takes this process over, and so has its stdin, signals and exit status.
+    Err(command.exec()).with_context(|| format!("cannot start {}", runner.display()))
+}
+
+/// The runner's `--shared-libs` argument.
+fn libraries(arguments: &Arguments, toolchain: &Toolchain, runner: &Path) -> Result<OsString> {
+    let mut paths = vec![library::find()?];
+    for name in ["runner_utils", "c_runner_utils", "async_runtime"] {
+        paths.push(toolchain.support_library(runner, name)?);
+    }
+    for path in &arguments.shared_libs {
+        ensure!(
+            path.is_file(),
+            "--shared-libs names {}, which is not a file",
+            path.display()
+        );
+        paths.push(std::path::absolute(path)?);
+    }
+    let mut argument = OsString::from("--shared-libs");
+    for (position, path) in paths.iter().enumerate() {
+        ensure!(
+            !path.as_os_str().as_encoded_bytes().contains(&b','),
+            "mlir-runner cannot load {}, because its path has a comma; use a link to it",
+            path.display()
+        );
+        argument.push(if position == 0 { "=" } else { "," });
+        argument.push(path);
+    }
+    Ok(argument)
+}
+
+/// What the entry point returns, as the runner spells it.
+fn entry_result(program: &Program, entry_point: &str, file: &str) -> Result<String> {
+    let functions = program.host_functions();
+    let Some((_, signature)) = functions.iter().find(|(name, _)| name == entry_point) else {
+        ensure!(
+            !functions.is_empty(),
+            "{file} defines no function to run; add a func.func @main()"
+        );
+        let names: Vec<String> = functions
+            .iter()
+            .map(|(name, _)| format!("@{name}"))
+            .collect();
+        bail!(
+            "{file} has no function @{entry_point}; choose one with --entry-point: {}",
+            names.join(", ")
+        );
+    };
+    for result in ["void", "i32", "i64", "f32"] {
+        let builtin = format!("() -> {}", if result == "void" { "()" } else { result });
+        if *signature == builtin || *signature == format!("!llvm.func<{result} ()>") {
+            return Ok(result.into());
+        }
+    }
+    bail!(
+        "@{entry_point} has the type {signature}, but an entry point takes no arguments and \
+         returns nothing, i32, i64 or f32"
+    )
+}
+
+/// The command that prints the lowered program: stock `mlir-opt`, unless it took a rewrite.
+fn lowering_command(
+    toolchain: &Toolchain,
+    source: &Source,
+    lowered: &Lowered,
+) -> Result<Vec<OsString>> {
+    let mut words: Vec<OsString> = Vec::new();
+    if let Some(arguments) = &lowered.stock_arguments {
+        words.extend([
+            toolchain.mlir_opt.clone().into(),
+            source.path.clone().into(),
+        ]);
+        words.extend(arguments.iter().map(OsString::from));
+    } else {
+        words.extend([
+            std::env::current_exe()?.into(),
+            "lower".into(),
+            source.path.clone().into(),
+        ]);
+        words.extend(["--mlir-opt".into(), toolchain.mlir_opt.clone().into()]);
+        if let Some(pipeline) = lowered.pipeline.to_possible_value() {
+            words.extend(["--pipeline".into(), pipeline.get_name().into()]);
+        }
+    }
+    Ok(words)
+}
+
+fn shell_words(words: &[OsString]) -> Result<String> {
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    Ok(shlex::try_join(words.iter().map(AsRef::as_ref))?)
+}
+
+/// A nameless file that stays open across `exec`.
+fn inheritable_file(content: &[u8]) -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"lowered.mlir".as_ptr(), 0) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is open, and nothing else owns it.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(content)?;
+    Ok(file)
+}
