@@ -1,3 +1,17 @@
 //! The runtime library behind MLIR's `gpu` dialect on Intel devices.
+//!
+//! Programs use it through the C functions of `ffi/mgpu.h`. The Rust items here answer questions
+//! about devices, modules and the cache, as the `mgpu` tool does.
 
+mod abi;
+mod backend;
+mod config;
+mod error;
+mod runtime;
 pub mod spirv;
+mod survey;
+mod sync;
+
+pub use backend::{Backend, DeviceInfo, DeviceKind};
+pub use error::Error;
+pub use survey::{CacheStatus, cache_status, clear_cache, default_device, devices};

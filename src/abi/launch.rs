@@ -1,0 +1,139 @@
+use std::ffi::c_void;
+
+use super::boundary::call;
+use crate::error::{Error, Result};
+use crate::runtime::handle::Handle;
+use crate::runtime::{Parameters, Shape};
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mgpuLaunchKernel(
+    function: Handle,
+    grid_x: isize,
+    grid_y: isize,
+    grid_z: isize,
+    block_x: isize,
+    block_y: isize,
+    block_z: isize,
+    smem: i32,
+    stream: Handle,
+    params: *const *const c_void,
+    _extra: *const *const c_void,
+    count: usize,
+) {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    call!(
+        mgpuLaunchKernel(function, grid, block, smem, stream, params, count),
+        |runtime| {
+            let shape = Shape {
+                grid,
+                block,
+                local_bytes: smem,
+            };
+            let parameters = Parameters {
+                values: params,
+                count: Some(count),
+            };
+            // SAFETY: the caller passes the kernel's arguments.
+            unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+        }
+    );
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mgpuLaunchClusterKernel(
+    function: Handle,
+    cluster_x: isize,
+    cluster_y: isize,
+    cluster_z: isize,
+    grid_x: isize,
+    grid_y: isize,
+    grid_z: isize,
+    block_x: isize,
+    block_y: isize,
+    block_z: isize,
+    smem: i32,
+    stream: Handle,
+    params: *const *const c_void,
+    _extra: *const *const c_void,
+) {
+    let cluster = [cluster_x, cluster_y, cluster_z];
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    call!(
+        mgpuLaunchClusterKernel(function, cluster, grid, block, smem, stream, params),
+        |runtime| {
+            require_trivial(cluster)?;
+            let shape = Shape {
+                grid,
+                block,
+                local_bytes: smem,
+            };
+            let parameters = Parameters {
+                values: params,
+                count: None,
+            };
+            // SAFETY: the caller passes the kernel's arguments.
+            unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+        }
+    );
+}
+
+/// Unlike the cluster launch, this one takes the grid first.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mgpuLaunchKernelCooperative(
+    function: Handle,
+    grid_x: isize,
+    grid_y: isize,
+    grid_z: isize,
+    cluster_x: isize,
+    cluster_y: isize,
+    cluster_z: isize,
+    block_x: isize,
+    block_y: isize,
+    block_z: isize,
+    smem: i32,
+    stream: Handle,
+    params: *const *const c_void,
+    _extra: *const *const c_void,
+) {
+    let cluster = [cluster_x, cluster_y, cluster_z];
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    call!(
+        mgpuLaunchKernelCooperative(function, grid, cluster, block, smem, stream, params),
+        |runtime| {
+            if cluster != [0; 3] {
+                require_trivial(cluster)?;
+            }
+            if grid != [1; 3] && grid.iter().all(|&size| size > 0) {
+                return Err(Error::new(
+                    format!(
+                        "a cooperative launch of the grid {grid:?} is not supported: only one work-group is"
+                    ),
+                    "split the kernel at each grid-wide barrier, and launch the parts on one stream",
+                ));
+            }
+            let shape = Shape {
+                grid,
+                block,
+                local_bytes: smem,
+            };
+            let parameters = Parameters {
+                values: params,
+                count: None,
+            };
+            // SAFETY: the caller passes the kernel's arguments.
+            unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+        }
+    );
+}
+
+fn require_trivial(cluster: [isize; 3]) -> Result<()> {
+    if cluster == [1; 3] {
+        return Ok(());
+    }
+    Err(Error::new(
+        format!(
+            "the cluster {cluster:?} is not supported: Intel devices have no thread-block clusters"
+        ),
+        "remove `clusters in` from the launch, or make the cluster 1x1x1",
+    ))
+}

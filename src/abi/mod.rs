@@ -1,0 +1,13 @@
+//! The exported `mgpu*` functions: decode the arguments, call the runtime, report errors.
+//! `ffi/mgpu.h` declares them, with their contracts.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+mod boundary;
+mod launch;
+mod lifecycle;
+mod memory;
+mod modules;
+mod registration;
+mod streams;
+mod tensor_maps;

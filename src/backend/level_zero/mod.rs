@@ -1,0 +1,83 @@
+//! The direct Level Zero back end.
+
+mod event;
+mod platform;
+mod queue;
+
+use std::ptr::null_mut;
+
+use level_zero_sys as ze;
+
+use super::Offer;
+use super::native::Handle;
+use super::native::level_zero::{Driver, call, describe, enumerate, loader};
+use crate::error::{Error, Result};
+
+pub fn discover() -> Result<Vec<Offer>> {
+    let mut offers = Vec::new();
+    let mut refusals = Vec::new();
+    match drivers(loader()?) {
+        Ok(drivers) => {
+            for driver in drivers {
+                match offer(driver, &mut refusals) {
+                    Ok(offer) => offers.extend(offer),
+                    Err(why) => refusals.push(why.to_string()),
+                }
+            }
+        }
+        Err(why) => refusals.push(why.to_string()),
+    }
+    if !offers.is_empty() {
+        return Ok(offers);
+    }
+    refusals.insert(
+        0,
+        "the Level Zero loader found no driver with a GPU".to_owned(),
+    );
+    Err(Error::new(
+        refusals.join("; "),
+        "install libze-intel-gpu1, and check the permissions of /dev/dri",
+    ))
+}
+
+fn drivers(loader: &ze::Loader) -> Result<Vec<ze::ze_driver_handle_t>> {
+    let mut wanted = ze::ze_init_driver_type_desc_t {
+        stype: ze::ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC,
+        flags: ze::ZE_INIT_DRIVER_TYPE_FLAG_GPU,
+        ..Default::default()
+    };
+    // SAFETY: `enumerate` passes room for `count` items.
+    unsafe {
+        let found = enumerate(null_mut(), |count, drivers| {
+            call!(loader, zeInitDrivers(count, drivers, &mut wanted))
+        });
+        if found.as_ref().is_ok_and(|drivers| !drivers.is_empty()) {
+            return found;
+        }
+        // Either the loader or the driver predates `zeInitDrivers`.
+        call!(loader, zeInit(ze::ZE_INIT_FLAG_GPU_ONLY))?;
+        enumerate(null_mut(), |count, drivers| {
+            call!(loader, zeDriverGet(count, drivers))
+        })
+    }
+}
+
+fn offer(handle: ze::ze_driver_handle_t, refusals: &mut Vec<String>) -> Result<Option<Offer>> {
+    let driver = Driver::new(handle)?;
+    // SAFETY: `enumerate` passes room for `count` items.
+    let all = enumerate(null_mut(), |count, devices| unsafe {
+        call!(driver.loader, zeDeviceGet(handle, count, devices))
+    })?;
+    let (mut handles, mut devices) = (Vec::new(), Vec::new());
+    for device in all {
+        match describe(&driver, device) {
+            Ok(info) => {
+                handles.push(Handle(device));
+                devices.push(info);
+            }
+            Err(why) => refusals.push(why.to_string()),
+        }
+    }
+    let open = Box::new(move || platform::open(driver, handles));
+    Ok((!devices.is_empty()).then(|| Offer { devices, open }))
+}

@@ -1,0 +1,191 @@
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use level_zero_sys as ze;
+
+use super::event::EventPool;
+use crate::backend::native::Handle;
+use crate::backend::native::level_zero::{Context, call, enumerate, readiness, status};
+use crate::backend::{self, ArgumentKind, Command, Launch};
+use crate::error::{Error, Result};
+
+/// An in-order immediate command list. Lives as long as the process.
+pub struct Queue {
+    loader: &'static ze::Loader,
+    list: Handle<ze::_ze_command_list_handle_t>,
+    events: Arc<EventPool>,
+}
+
+impl Queue {
+    pub fn new(context: &Arc<Context>, device: usize, timed: bool) -> Result<Self> {
+        let events = EventPool::new(context, device, timed)?;
+        let (loader, device) = (context.driver.loader, context.devices[device].0);
+        let description = ze::ze_command_queue_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+            ordinal: compute_group(loader, device)?,
+            flags: ze::ZE_COMMAND_QUEUE_FLAG_IN_ORDER,
+            mode: ze::ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+            ..Default::default()
+        };
+        let mut list = null_mut();
+        // SAFETY: the device belongs to the context.
+        unsafe {
+            call!(
+                loader,
+                zeCommandListCreateImmediate(context.handle.0, device, &description, &mut list)
+            )
+        }?;
+        Ok(Self {
+            loader,
+            list: Handle(list),
+            events,
+        })
+    }
+
+    /// # Safety
+    /// As for [`backend::Queue::submit`].
+    unsafe fn launch(&self, launch: &Launch, event: ze::ze_event_handle_t) -> Result<()> {
+        let (loader, kernel) = (self.loader, launch.kernel.cast());
+        for (index, argument) in (0..).zip(launch.arguments) {
+            let value = match argument.kind {
+                ArgumentKind::Value => argument.address as _,
+                ArgumentKind::Pointer if argument.address != 0 => {
+                    (&raw const argument.address).cast()
+                }
+                ArgumentKind::Pointer | ArgumentKind::Local => null(),
+            };
+            // SAFETY: the caller has the kernel to itself; the driver copies the value.
+            unsafe {
+                call!(
+                    loader,
+                    zeKernelSetArgumentValue(kernel, index, argument.bytes, value)
+                )
+            }
+            .map_err(|error| error.context(format_args!("argument {index}")))?;
+        }
+        // The sizes are within the device's limits, which are 32-bit.
+        let [x, y, z] = launch.block.map(|size| size as u32);
+        let groups = ze::ze_group_count_t {
+            groupCountX: launch.grid[0] as u32,
+            groupCountY: launch.grid[1] as u32,
+            groupCountZ: launch.grid[2] as u32,
+        };
+        // SAFETY: as above, and appends to this list do not race.
+        unsafe {
+            call!(loader, zeKernelSetGroupSize(kernel, x, y, z))?;
+            call!(
+                loader,
+                zeCommandListAppendLaunchKernel(self.list.0, kernel, &groups, event, 0, null_mut())
+            )
+        }
+    }
+}
+
+/// A compute group also copies, and fills with patterns of any size, which copy engines do not.
+fn compute_group(loader: &ze::Loader, device: ze::ze_device_handle_t) -> Result<u32> {
+    let blank = ze::ze_command_queue_group_properties_t {
+        stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
+        ..Default::default()
+    };
+    // SAFETY: `enumerate` passes room for `count` items.
+    let groups = enumerate(blank, |count, groups| unsafe {
+        call!(
+            loader,
+            zeDeviceGetCommandQueueGroupProperties(device, count, groups)
+        )
+    })?;
+    let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+    let ordinal = groups.iter().position(|group| group.flags & computes != 0);
+    ordinal
+        .map(|ordinal| ordinal as u32)
+        .ok_or_else(|| Error::driver("the device has no compute queue"))
+}
+
+impl backend::Queue for Queue {
+    unsafe fn submit(
+        &self,
+        command: &Command,
+        watch: bool,
+    ) -> Result<Option<Box<dyn backend::Event>>> {
+        let event = watch.then(|| self.events.take()).transpose()?;
+        let signal = event
+            .as_ref()
+            .map_or(null_mut(), |event| event.raw().cast());
+        let (loader, list) = (self.loader, self.list.0);
+        // SAFETY: the caller keeps the memory and the kernel valid; the driver copies the pattern.
+        unsafe {
+            match *command {
+                Command::Launch(ref launch) => self.launch(launch, signal),
+                Command::Copy { to, from, bytes } => call!(
+                    loader,
+                    zeCommandListAppendMemoryCopy(
+                        list,
+                        to as _,
+                        from as _,
+                        bytes,
+                        signal,
+                        0,
+                        null_mut()
+                    )
+                ),
+                Command::Fill { to, pattern, bytes } => {
+                    let (value, width) = (pattern.as_ptr().cast(), pattern.len());
+                    call!(
+                        loader,
+                        zeCommandListAppendMemoryFill(
+                            list,
+                            to as _,
+                            value,
+                            width,
+                            bytes,
+                            signal,
+                            0,
+                            null_mut()
+                        )
+                    )
+                }
+            }
+        }?;
+        Ok(event)
+    }
+
+    fn mark(&self) -> Result<Box<dyn backend::Event>> {
+        let event = self.events.take()?;
+        // A barrier, unlike a plain signal, promises that earlier writes are visible.
+        // SAFETY: the event is unsignalled, and appends to this list do not race.
+        unsafe {
+            call!(
+                self.loader,
+                zeCommandListAppendBarrier(self.list.0, event.raw().cast(), 0, null_mut())
+            )
+        }?;
+        Ok(event)
+    }
+
+    unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
+        let mut handle = event.raw().cast();
+        // SAFETY: the caller keeps the event until this list has passed the wait.
+        unsafe {
+            call!(
+                self.loader,
+                zeCommandListAppendWaitOnEvents(self.list.0, 1, &mut handle)
+            )
+        }
+    }
+
+    fn finish(&self) -> Result<()> {
+        // SAFETY: any thread may wait on a list.
+        unsafe {
+            call!(
+                self.loader,
+                zeCommandListHostSynchronize(self.list.0, u64::MAX)
+            )
+        }
+    }
+
+    fn is_idle(&self) -> Result<Option<bool>> {
+        // SAFETY: any thread may wait on a list.
+        let status = unsafe { status!(self.loader, zeCommandListHostSynchronize(self.list.0, 0)) };
+        readiness("zeCommandListHostSynchronize", status).map(Some)
+    }
+}

@@ -1,0 +1,141 @@
+//! A Level Zero context.
+
+use std::ffi::CStr;
+use std::ops::Range;
+use std::ptr::null_mut;
+
+use level_zero_sys as ze;
+
+use super::program::Program;
+use super::{Driver, call};
+use crate::backend::native::Handle;
+use crate::backend::{self, MemoryKind, Source, Usm};
+use crate::error::Result;
+
+/// Borrows its handles, which live as long as the process.
+pub struct Context {
+    pub driver: Driver,
+    pub handle: Handle<ze::_ze_context_handle_t>,
+    pub devices: Vec<Handle<ze::_ze_device_handle_t>>,
+}
+
+impl backend::Context for Context {
+    fn build(
+        &self,
+        device: usize,
+        source: Source,
+        flags: &CStr,
+    ) -> Result<Box<dyn backend::Program>> {
+        Ok(Box::new(Program::build(self, device, source, flags)?))
+    }
+
+    fn locate(&self, address: usize) -> Result<Option<Usm>> {
+        let (loader, context, pointer) = (self.driver.loader, self.handle.0, address as _);
+        let mut properties = ze::ze_memory_allocation_properties_t {
+            stype: ze::ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES,
+            ..Default::default()
+        };
+        let (mut owner, mut base, mut bytes) = (null_mut(), null_mut(), 0);
+        // SAFETY: any address may be asked about.
+        unsafe {
+            call!(
+                loader,
+                zeMemGetAllocProperties(context, pointer, &mut properties, &mut owner)
+            )
+        }?;
+        let kind = match properties.type_ {
+            ze::ZE_MEMORY_TYPE_DEVICE => MemoryKind::Device,
+            ze::ZE_MEMORY_TYPE_SHARED => MemoryKind::Shared,
+            ze::ZE_MEMORY_TYPE_HOST => MemoryKind::Host,
+            // Imported host memory only speeds up copies: kernels fault on it.
+            _ => return Ok(None),
+        };
+        if kind != MemoryKind::Host {
+            // SAFETY: the address lies in an allocation of this context.
+            unsafe {
+                call!(
+                    loader,
+                    zeMemGetAddressRange(context, pointer, &mut base, &mut bytes)
+                )
+            }?;
+        }
+        let device = self.devices.iter().position(|device| device.0 == owner);
+        Ok(Some(Usm {
+            kind,
+            device,
+            bytes,
+        }))
+    }
+
+    fn map_pages(&self, pages: Range<usize>, writable: bool) -> Option<Box<dyn Send + Sync>> {
+        let (loader, context, bytes) = (self.driver.loader, self.handle, pages.len());
+        let external = ze::ze_external_memmap_sysmem_ext_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC,
+            pSystemMemory: pages.start as _,
+            size: bytes as u64,
+            ..Default::default()
+        };
+        let description = ze::ze_host_mem_alloc_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
+            pNext: (&raw const external).cast(),
+            flags: if writable {
+                0
+            } else {
+                ze::ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY
+            },
+        };
+        let mut address = null_mut();
+        // SAFETY: both descriptors outlive the call; the driver checks the pages.
+        unsafe {
+            call!(
+                loader,
+                zeMemAllocHost(context.0, &description, bytes, 0, &mut address)
+            )
+        }
+        .ok()?;
+        let mapping = Mapping {
+            loader,
+            context,
+            address: address as usize,
+        };
+        // A driver that ignored the extension has made an ordinary allocation elsewhere.
+        (mapping.address == pages.start).then(|| Box::new(mapping) as _)
+    }
+
+    fn reaches_peer(&self, device: usize, owner: usize, kind: MemoryKind) -> bool {
+        let loader = self.driver.loader;
+        let (device, owner) = (self.devices[device].0, self.devices[owner].0);
+        let mut peer = 0;
+        let mut access = ze::ze_device_memory_access_properties_t {
+            stype: ze::ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES,
+            ..Default::default()
+        };
+        // SAFETY: both devices are the driver's. A failed query leaves its answer at "no".
+        unsafe {
+            let _ = call!(loader, zeDeviceCanAccessPeer(device, owner, &mut peer));
+            let _ = call!(
+                loader,
+                zeDeviceGetMemoryAccessProperties(device, &mut access)
+            );
+        }
+        let shares = access.sharedCrossDeviceAllocCapabilities & ze::ZE_MEMORY_ACCESS_CAP_FLAG_RW;
+        match kind {
+            MemoryKind::Host => true,
+            MemoryKind::Device => peer != 0,
+            MemoryKind::Shared => peer != 0 && shares != 0,
+        }
+    }
+}
+
+struct Mapping {
+    loader: &'static ze::Loader,
+    context: Handle<ze::_ze_context_handle_t>,
+    address: usize,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the address is this mapping's, and the owner has waited for its users.
+        let _ = unsafe { call!(self.loader, zeMemFree(self.context.0, self.address as _)) };
+    }
+}

@@ -1,0 +1,238 @@
+//! Builds Level Zero modules and their kernels.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use level_zero_sys as ze;
+
+use super::{Context, Driver, call, check, enumerate};
+use crate::backend::native::{Handle, build_failure, text};
+use crate::backend::{self, KernelLimits, Source};
+use crate::error::{Error, Result};
+
+pub struct Program(Arc<Module>);
+
+struct Module {
+    driver: Driver,
+    handle: Handle<ze::_ze_module_handle_t>,
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: each kernel holds the module, so all of them are destroyed by now.
+        let _ = unsafe { call!(self.driver.loader, zeModuleDestroy(self.handle.0)) };
+    }
+}
+
+impl Program {
+    pub fn build(context: &Context, device: usize, source: Source, flags: &CStr) -> Result<Self> {
+        let (format, bytes) = match source {
+            Source::Spirv(words) => (ze::ZE_MODULE_FORMAT_IL_SPIRV, bytemuck::cast_slice(words)),
+            Source::Saved(bytes) | Source::Native(bytes) => (ze::ZE_MODULE_FORMAT_NATIVE, bytes),
+        };
+        let description = ze::ze_module_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_MODULE_DESC,
+            format,
+            inputSize: bytes.len(),
+            pInputModule: bytes.as_ptr(),
+            pBuildFlags: flags.as_ptr(),
+            ..Default::default()
+        };
+        let (loader, device) = (context.driver.loader, context.devices[device].0);
+        let (mut handle, mut log) = (null_mut(), null_mut());
+        // SAFETY: the description's pointers outlive the call.
+        let created = unsafe {
+            call!(
+                loader,
+                zeModuleCreate(
+                    context.handle.0,
+                    device,
+                    &description,
+                    &mut handle,
+                    &mut log
+                )
+            )
+        };
+        let log = take_log(loader, log);
+        created.map_err(|cause| build_failure(cause, &log))?;
+        Ok(Self(Arc::new(Module {
+            driver: context.driver.clone(),
+            handle: Handle(handle),
+        })))
+    }
+}
+
+/// Reads and destroys a build log, which a failed call may have left null.
+fn take_log(loader: &ze::Loader, log: ze::ze_module_build_log_handle_t) -> String {
+    if log.is_null() {
+        return String::new();
+    }
+    let mut size = 0;
+    // SAFETY: the log is ours, and the buffer has the size that the driver asked for.
+    unsafe {
+        let _ = call!(
+            loader,
+            zeModuleBuildLogGetString(log, &mut size, null_mut())
+        );
+        let mut bytes = vec![0u8; size + 1];
+        let _ = call!(
+            loader,
+            zeModuleBuildLogGetString(log, &mut size, bytes.as_mut_ptr().cast())
+        );
+        let _ = call!(loader, zeModuleBuildLogDestroy(log));
+        text(&bytes)
+    }
+}
+
+impl backend::Program for Program {
+    fn binary(&self) -> Result<Vec<u8>> {
+        let (loader, module, mut size) = (self.0.driver.loader, self.0.handle.0, 0);
+        // SAFETY: the buffer has the size that the driver asked for.
+        unsafe {
+            call!(
+                loader,
+                zeModuleGetNativeBinary(module, &mut size, null_mut())
+            )?;
+            let mut binary = vec![0; size];
+            call!(
+                loader,
+                zeModuleGetNativeBinary(module, &mut size, binary.as_mut_ptr())
+            )?;
+            Ok(binary)
+        }
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        // SAFETY: `enumerate` passes room for `count` items.
+        let names = enumerate(null(), |count, names| unsafe {
+            call!(
+                self.0.driver.loader,
+                zeModuleGetKernelNames(self.0.handle.0, count, names)
+            )
+        })?;
+        // SAFETY: the names are C strings that live as long as the module.
+        let owned = |name| text(unsafe { CStr::from_ptr(name) }.to_bytes());
+        Ok(names.into_iter().map(owned).collect())
+    }
+
+    fn kernel(&self, name: &CStr) -> Result<Box<dyn backend::Kernel>> {
+        let description = ze::ze_kernel_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_KERNEL_DESC,
+            pKernelName: name.as_ptr(),
+            ..Default::default()
+        };
+        let (loader, mut handle) = (self.0.driver.loader, null_mut());
+        // SAFETY: the name outlives the call.
+        unsafe {
+            call!(
+                loader,
+                zeKernelCreate(self.0.handle.0, &description, &mut handle)
+            )
+        }?;
+        let kernel = Kernel {
+            handle: Handle(handle),
+            module: self.0.clone(),
+        };
+        // A kernel may follow pointers that are stored in memory.
+        let everywhere = ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+            | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
+            | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
+        // SAFETY: no other thread has the new kernel.
+        unsafe { call!(loader, zeKernelSetIndirectAccess(handle, everywhere)) }?;
+        Ok(Box::new(kernel))
+    }
+}
+
+struct Kernel {
+    handle: Handle<ze::_ze_kernel_handle_t>,
+    module: Arc<Module>,
+}
+
+impl Kernel {
+    /// The properties, and the largest block (0 if the driver does not say).
+    fn properties(&self) -> Result<(ze::ze_kernel_properties_t, u32)> {
+        let driver = &self.module.driver;
+        let mut largest = ze::ze_kernel_max_group_size_properties_ext_t {
+            stype: ze::ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES,
+            ..Default::default()
+        };
+        let mut properties = ze::ze_kernel_properties_t {
+            stype: ze::ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES,
+            ..Default::default()
+        };
+        if driver.has(ze::ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME) {
+            properties.pNext = (&raw mut largest).cast();
+        }
+        // SAFETY: both structures outlive the call.
+        unsafe {
+            call!(
+                driver.loader,
+                zeKernelGetProperties(self.handle.0, &mut properties)
+            )
+        }?;
+        properties.pNext = null_mut();
+        Ok((properties, largest.maxGroupSize))
+    }
+}
+
+impl backend::Kernel for Kernel {
+    fn raw(&self) -> *mut c_void {
+        self.handle.0.cast()
+    }
+
+    fn raw_program(&self) -> *mut c_void {
+        self.module.handle.0.cast()
+    }
+
+    fn limits(&self) -> Result<KernelLimits> {
+        let (it, largest) = self.properties()?;
+        let required = [
+            it.requiredGroupSizeX,
+            it.requiredGroupSizeY,
+            it.requiredGroupSizeZ,
+        ];
+        Ok(KernelLimits {
+            max_block_threads: if largest == 0 {
+                u64::MAX
+            } else {
+                largest.into()
+            },
+            required_block: (required[0] > 0).then_some(required),
+            static_local_bytes: it.localMemSize.into(),
+        })
+    }
+
+    fn parameter_sizes(&self) -> Result<Vec<u32>> {
+        let driver = &self.module.driver;
+        let (name, mut address) = (c"zexKernelGetArgumentSize".as_ptr(), null_mut());
+        // SAFETY: the type is the extension's own for this name; a failure leaves it `None`.
+        let size_of_argument = unsafe {
+            let _ = call!(
+                driver.loader,
+                zeDriverGetExtensionFunctionAddress(driver.handle.0, name, &mut address)
+            );
+            std::mem::transmute::<*mut c_void, ze::zex_pfnKernelGetArgumentSize_t>(address)
+        };
+        let size_of_argument = size_of_argument.ok_or_else(|| {
+            Error::new(
+                "the driver cannot report the argument sizes of a native binary",
+                "update the GPU driver, or compile the kernels to SPIR-V (format=isa)",
+            )
+        })?;
+        let size = |index| {
+            let mut size = 0;
+            // SAFETY: the index is below the kernel's argument count.
+            let status = unsafe { size_of_argument(self.handle.0, index, &mut size) };
+            check("zexKernelGetArgumentSize", status).map(|()| size)
+        };
+        (0..self.properties()?.0.numKernelArgs).map(size).collect()
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the owner has waited for the kernel's launches.
+        let _ = unsafe { call!(self.module.driver.loader, zeKernelDestroy(self.handle.0)) };
+    }
+}

@@ -1,0 +1,47 @@
+//! The direct OpenCL back end.
+
+mod event;
+mod platform;
+mod queue;
+
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+
+use super::Offer;
+use super::native::Handle;
+use super::native::opencl::{describe, loader};
+use crate::error::{Error, Result};
+
+pub fn discover() -> Result<Vec<Offer>> {
+    loader()?;
+    let mut offers = Vec::new();
+    let mut refusals = Vec::new();
+    // With no driver, the loader answers with an error.
+    for platform in opencl3::platform::get_platforms().unwrap_or_default() {
+        let (mut handles, mut devices) = (Vec::new(), Vec::new());
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+            match describe(id) {
+                Ok(device) => {
+                    handles.push(Handle(id));
+                    devices.push(device);
+                }
+                Err(why) => refusals.push(why.to_string()),
+            }
+        }
+        if !devices.is_empty() {
+            let id = Handle(platform.id());
+            let open = Box::new(move || platform::open(id, handles));
+            offers.push(Offer { devices, open });
+        }
+    }
+    if !offers.is_empty() {
+        return Ok(offers);
+    }
+    if refusals.is_empty() {
+        refusals.push("the OpenCL loader found no driver with a device".to_owned());
+    }
+    Err(Error::new(
+        refusals.join("; "),
+        "install intel-opencl-icd for a GPU; for the CPU device, install Intel's CPU runtime and \
+         set OCL_ICD_FILENAMES to its libintelocl.so",
+    ))
+}

@@ -1,0 +1,141 @@
+use std::ptr::{null, null_mut};
+
+use opencl_sys as cl;
+
+use super::event::Event;
+use crate::backend::native::Handle;
+use crate::backend::native::opencl::{Context, UsmFunctions, check, failed, loader};
+use crate::backend::{self, ArgumentKind, Command, Launch};
+use crate::error::Result;
+
+/// Lives as long as the process.
+pub struct Queue {
+    handle: Handle,
+    loader: &'static cl3::OpenCl,
+    usm: UsmFunctions,
+}
+
+impl Queue {
+    pub fn new(context: &Context, device: usize, timed: bool) -> Result<Self> {
+        let flags = if timed {
+            cl::CL_QUEUE_PROFILING_ENABLE
+        } else {
+            0
+        };
+        let properties = [cl::CL_QUEUE_PROPERTIES.into(), flags, 0];
+        // SAFETY: the device belongs to the context, and the properties end in 0.
+        let handle = unsafe {
+            cl3::command_queue::create_command_queue_with_properties(
+                context.handle.0,
+                context.devices[device].0,
+                properties.as_ptr(),
+            )
+        };
+        Ok(Self {
+            handle: Handle(handle.map_err(failed("clCreateCommandQueueWithProperties"))?),
+            loader: loader()?,
+            usm: context.usm,
+        })
+    }
+
+    /// # Safety
+    /// As for [`backend::Queue::submit`].
+    unsafe fn launch(&self, launch: &Launch, event: *mut cl::cl_event) -> Result<()> {
+        let kernel = launch.kernel;
+        for (index, argument) in (0..).zip(launch.arguments) {
+            let (bytes, address) = (argument.bytes, argument.address as _);
+            let status = match argument.kind {
+                ArgumentKind::Value => self.loader.clSetKernelArg(kernel, index, bytes, address),
+                ArgumentKind::Local => self.loader.clSetKernelArg(kernel, index, bytes, null()),
+                // SAFETY: the caller has the kernel to itself.
+                ArgumentKind::Pointer => unsafe {
+                    self.usm.set_pointer.map(|set| set(kernel, index, address))
+                },
+            };
+            check("clSetKernelArg", status)
+                .map_err(|error| error.context(format_args!("argument {index}")))?;
+        }
+        let global: [usize; 3] = std::array::from_fn(|axis| launch.grid[axis] * launch.block[axis]);
+        let status = self.loader.clEnqueueNDRangeKernel(
+            self.handle.0,
+            kernel,
+            3,
+            null(),
+            global.as_ptr(),
+            launch.block.as_ptr(),
+            0,
+            null(),
+            event,
+        );
+        check("clEnqueueNDRangeKernel", status)
+    }
+
+    /// Unflushed work may never start, and another queue may not wait for it.
+    fn flush(&self) -> Result<()> {
+        check("clFlush", self.loader.clFlush(self.handle.0))
+    }
+}
+
+impl backend::Queue for Queue {
+    unsafe fn submit(
+        &self,
+        command: &Command,
+        watch: bool,
+    ) -> Result<Option<Box<dyn backend::Event>>> {
+        let (queue, mut handle) = (self.handle.0, null_mut());
+        let event = if watch { &raw mut handle } else { null_mut() };
+        match *command {
+            // SAFETY: the caller's promise.
+            Command::Launch(ref launch) => unsafe { self.launch(launch, event) }?,
+            Command::Copy { to, from, bytes } => {
+                // SAFETY: the caller keeps both ranges valid.
+                let status = self.usm.copy.map(|copy| unsafe {
+                    copy(
+                        queue,
+                        cl::CL_FALSE,
+                        to as _,
+                        from as _,
+                        bytes,
+                        0,
+                        null(),
+                        event,
+                    )
+                });
+                check("clEnqueueMemcpyINTEL", status)?;
+            }
+            Command::Fill { to, pattern, bytes } => {
+                let (value, width) = (pattern.as_ptr().cast(), pattern.len());
+                // SAFETY: the caller keeps the range valid; the driver copies the pattern.
+                let status = self.usm.fill.map(|fill| unsafe {
+                    fill(queue, to as _, value, width, bytes, 0, null(), event)
+                });
+                check("clEnqueueMemFillINTEL", status)?;
+            }
+        }
+        self.flush()?;
+        Ok(watch.then(|| Event::boxed(handle)))
+    }
+
+    fn mark(&self) -> Result<Box<dyn backend::Event>> {
+        let mut handle = null_mut();
+        let status =
+            (self.loader).clEnqueueMarkerWithWaitList(self.handle.0, 0, null(), &raw mut handle);
+        check("clEnqueueMarkerWithWaitList", status)?;
+        self.flush()?;
+        Ok(Event::boxed(handle))
+    }
+
+    unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
+        let status =
+            (self.loader).clEnqueueBarrierWithWaitList(self.handle.0, 1, &event.raw(), null_mut());
+        check("clEnqueueBarrierWithWaitList", status)
+    }
+
+    fn finish(&self) -> Result<()> {
+        check("clFinish", self.loader.clFinish(self.handle.0))
+    }
+
+    fn is_idle(&self) -> Result<Option<bool>> {
+        Ok(None)
+    }
+}

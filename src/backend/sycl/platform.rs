@@ -1,0 +1,152 @@
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use super::queue::Queue;
+use super::shim::{self, Shim, check};
+use crate::backend::native::{Handle, level_zero, opencl};
+use crate::backend::{self, ALIGNMENT, KernelLimits, MemoryKind};
+use crate::error::{Error, Result};
+
+struct Platform {
+    shim: &'static Shim,
+    handle: Handle<shim::mgpu_sycl_platform>,
+    /// The shim's index of each of our devices.
+    indices: Vec<usize>,
+    is_level_zero: bool,
+    context: Box<dyn backend::Context>,
+}
+
+/// `devices` is not empty, and all are of one platform.
+pub fn open(
+    shim: &'static Shim,
+    devices: &[shim::mgpu_sycl_device],
+) -> Result<Box<dyn backend::Platform>> {
+    let (first, mut context) = (devices[0], null_mut());
+    // SAFETY: the platform is the shim's.
+    unsafe {
+        check(
+            "create a context",
+            shim.mgpu_sycl_open(first.platform, &mut context),
+        )
+    }?;
+    let natives = devices.iter().map(|device| device.native_device);
+    let context: Box<dyn backend::Context> = if first.is_level_zero {
+        Box::new(level_zero::Context {
+            driver: level_zero::Driver::new(first.native_platform.cast())?,
+            handle: Handle(context.cast()),
+            devices: natives.map(|device| Handle(device.cast())).collect(),
+        })
+    } else {
+        let (platform, devices) = (Handle(first.native_platform), natives.map(Handle).collect());
+        Box::new(opencl::Context::new(platform, Handle(context), devices)?)
+    };
+    Ok(Box::new(Platform {
+        shim,
+        handle: Handle(first.platform),
+        indices: devices.iter().map(|device| device.index).collect(),
+        is_level_zero: first.is_level_zero,
+        context,
+    }))
+}
+
+impl backend::Platform for Platform {
+    fn create_queue(&self, device: usize, timed: bool) -> Result<Box<dyn backend::Queue>> {
+        let (shim, device, mut queue) = (self.shim, self.indices[device], null_mut());
+        // SAFETY: the platform is open, and the index is its own.
+        unsafe {
+            let message = shim.mgpu_sycl_create_queue(self.handle.0, device, timed, &mut queue);
+            check("create a queue", message)?;
+        }
+        Ok(Box::new(Queue {
+            shim,
+            handle: Handle(queue),
+            answers_idle: self.is_level_zero,
+        }))
+    }
+
+    fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
+        let kind = match kind {
+            MemoryKind::Device => shim::MGPU_SYCL_DEVICE,
+            MemoryKind::Shared => shim::MGPU_SYCL_SHARED,
+            MemoryKind::Host => shim::MGPU_SYCL_HOST,
+        };
+        let (platform, device, mut address) = (self.handle.0, self.indices[device], null_mut());
+        // SAFETY: the platform is open, and the index is its own.
+        unsafe {
+            let message = (self.shim).mgpu_sycl_allocate(
+                platform,
+                device,
+                kind,
+                bytes,
+                ALIGNMENT,
+                &mut address,
+            );
+            check("allocate", message)?;
+        }
+        match address as usize {
+            0 => Err(Error::out_of_memory("the driver has no block that large")),
+            address => Ok(address),
+        }
+    }
+
+    unsafe fn free(&self, address: usize) -> Result<()> {
+        // SAFETY: the caller passes an unused block of this context.
+        unsafe {
+            check(
+                "free",
+                self.shim.mgpu_sycl_free(self.handle.0, address as _),
+            )
+        }
+    }
+
+    fn context(&self) -> &dyn backend::Context {
+        &*self.context
+    }
+
+    fn adopt(&self, native: Box<dyn backend::Kernel>) -> Result<Box<dyn backend::Kernel>> {
+        let (shim, mut handle) = (self.shim, null_mut());
+        let (program, kernel) = (native.raw_program(), native.raw());
+        // SAFETY: the native kernel is of this context, and the wrapper keeps it.
+        unsafe {
+            let message = shim.mgpu_sycl_wrap_kernel(self.handle.0, program, kernel, &mut handle);
+            check("wrap a kernel", message)?;
+        }
+        Ok(Box::new(Kernel {
+            shim,
+            handle: Handle(handle),
+            native,
+        }))
+    }
+}
+
+struct Kernel {
+    shim: &'static Shim,
+    handle: Handle<shim::mgpu_sycl_kernel>,
+    /// Dropped after the wrapper.
+    native: Box<dyn backend::Kernel>,
+}
+
+impl backend::Kernel for Kernel {
+    fn raw(&self) -> *mut c_void {
+        self.handle.0.cast()
+    }
+
+    fn raw_program(&self) -> *mut c_void {
+        self.native.raw_program()
+    }
+
+    fn limits(&self) -> Result<KernelLimits> {
+        self.native.limits()
+    }
+
+    fn parameter_sizes(&self) -> Result<Vec<u32>> {
+        self.native.parameter_sizes()
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the wrapper is ours.
+        unsafe { self.shim.mgpu_sycl_release_kernel(self.handle.0) }
+    }
+}

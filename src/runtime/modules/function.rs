@@ -1,0 +1,230 @@
+//! A module's kernels, found by name.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use foldhash::HashMap;
+
+use super::{INDEX_BITS, Image, Module, TABLE, Variant, support};
+use crate::error::{Error, Result};
+use crate::runtime::Runtime;
+use crate::runtime::handle::{Handle, Kind};
+use crate::runtime::launch::Instance;
+use crate::spirv;
+use crate::sync::Mutex;
+
+const NAMES_LISTED: usize = 50;
+
+pub struct Functions {
+    by_name: HashMap<Box<[u8]>, usize>,
+    /// For SPIR-V, in the order of the module's kernels.
+    all: Vec<Function>,
+}
+
+pub struct Function {
+    pub name: Arc<str>,
+    index: usize,
+    /// The kernel's `gpu.dynamic_shared_memory` makes the build depend on the launch.
+    pub has_dynamic_local_memory: bool,
+    /// A bit for each device on which `get_function` has nothing left to do.
+    prepared: AtomicU64,
+    /// For each device, the driver's kernels. The lock is held from the first argument until the
+    /// launch is submitted, because a driver's kernel holds its arguments.
+    pub(in crate::runtime) instances: Box<[Mutex<Vec<Instance>>]>,
+}
+
+impl Module {
+    #[inline]
+    pub fn function(&self, index: usize) -> Option<&Function> {
+        self.functions.get()?.all.get(index)
+    }
+
+    /// `None` for a native binary.
+    pub fn signature(&self, function: &Function) -> Option<&spirv::Kernel> {
+        match &self.image {
+            Image::Spirv(module) => module.kernels().get(function.index),
+            Image::Native(_) => None,
+        }
+    }
+
+    #[inline]
+    fn handle_of(&self, function: &Function) -> Handle {
+        Handle::new(
+            Kind::Function,
+            self.serial << INDEX_BITS | function.index as u64,
+        )
+    }
+}
+
+impl Functions {
+    #[inline]
+    fn named(&self, name: &CStr) -> Option<&Function> {
+        // Most modules have one kernel, and comparing is cheaper than hashing.
+        match &self.all[..] {
+            [only] => (only.name.as_bytes() == name.to_bytes()).then_some(only),
+            all => all.get(*self.by_name.get(name.to_bytes())?),
+        }
+    }
+
+    fn unknown(&self, name: &CStr) -> Error {
+        let listed = self.all.iter().take(NAMES_LISTED);
+        let mut names: Vec<_> = listed
+            .map(|function| format!("`{}`", function.name))
+            .collect();
+        if self.all.len() > NAMES_LISTED {
+            names.push(format!("and {} more", self.all.len() - NAMES_LISTED));
+        }
+        let known = if names.is_empty() {
+            "none".to_owned()
+        } else {
+            names.join(", ")
+        };
+        Error::new(
+            format!(
+                "the module has no kernel `{}`; its kernels: {known}",
+                name.to_string_lossy()
+            ),
+            "use the plain name of a gpu.func that is marked `kernel`",
+        )
+    }
+}
+
+impl Runtime {
+    /// Finds a kernel, and builds it for `device` so that faults show early.
+    #[inline]
+    pub fn get_function(&self, module: Handle, name: &CStr, device: usize) -> Result<Handle> {
+        let table = TABLE.read();
+        let module = table.loaded(module.payload(Kind::Module), module, "module")?;
+        if let Some(function) = module.functions.get().and_then(|all| all.named(name))
+            && function.prepared.load(Relaxed) >> device & 1 == 1
+        {
+            return Ok(module.handle_of(function));
+        }
+        let module = module.clone();
+        drop(table);
+        self.prepare_function(&module, name, device)
+    }
+
+    #[cold]
+    fn prepare_function(&self, module: &Module, name: &CStr, device: usize) -> Result<Handle> {
+        let functions = match module.functions.get() {
+            Some(functions) => functions,
+            None => {
+                let listed = self.list_functions(module, device)?;
+                module.functions.get_or_init(|| listed)
+            }
+        };
+        let function = functions
+            .named(name)
+            .ok_or_else(|| functions.unknown(name))?;
+        let prepared = match function.has_dynamic_local_memory {
+            true => self.check_support(module, function, device),
+            false => self.instantiate(module, function, device, self.variant(module, device, 0)),
+        };
+        // The launch may come on a stream of a different device, and then it is the judge.
+        if self
+            .devices
+            .iter()
+            .all(|it| it.info.model == self.device_info(device).model)
+        {
+            prepared?;
+        }
+        function.prepared.fetch_or(1 << device, Relaxed);
+        Ok(module.handle_of(function))
+    }
+
+    fn list_functions(&self, module: &Module, device: usize) -> Result<Functions> {
+        let kernels: Vec<(String, bool)> = match &module.image {
+            Image::Spirv(spirv) => {
+                let facts = |it: &spirv::Kernel| (it.name.clone(), it.uses_dynamic_local_memory);
+                spirv.kernels().iter().map(facts).collect()
+            }
+            Image::Native(_) => {
+                // Any device that the binary was made for can tell.
+                let on = |device| self.program(module, device, Variant::default());
+                let elsewhere = |error| {
+                    (0..self.devices.len())
+                        .find_map(|it| on(it).ok())
+                        .ok_or(error)
+                };
+                let names = on(device).or_else(elsewhere)?.kernel_names()?;
+                names.into_iter().map(|name| (name, false)).collect()
+            }
+        };
+        if kernels.len() >> INDEX_BITS != 0 {
+            return Err(Error::new(
+                "the module has over a million kernels",
+                "split it",
+            ));
+        }
+        let function =
+            |(index, (name, has_dynamic_local_memory)): (usize, (String, bool))| Function {
+                name: name.into(),
+                index,
+                has_dynamic_local_memory,
+                prepared: AtomicU64::new(0),
+                instances: self.devices.iter().map(|_| Mutex::default()).collect(),
+            };
+        let all: Vec<_> = kernels.into_iter().enumerate().map(function).collect();
+        let by_name = all
+            .iter()
+            .map(|it| (it.name.as_bytes().into(), it.index))
+            .collect();
+        Ok(Functions { by_name, all })
+    }
+
+    /// The build that a launch needs now.
+    #[inline]
+    pub(in crate::runtime) fn variant(
+        &self,
+        module: &Module,
+        device: usize,
+        dynamic_local_bytes: u32,
+    ) -> Variant {
+        let large_blocks = self.memory.has_large_blocks.load(Relaxed)
+            && self.device_info(device).large_block_flag.is_some()
+            && matches!(module.image, Image::Spirv(_));
+        Variant {
+            dynamic_local_bytes,
+            large_blocks,
+        }
+    }
+
+    fn check_support(&self, module: &Module, function: &Function, device: usize) -> Result<()> {
+        let Image::Spirv(spirv) = &module.image else {
+            return Ok(());
+        };
+        let kernel = &spirv.kernels()[function.index];
+        let obstacles = support::obstacles(spirv, kernel, self.device_info(device));
+        obstacles.into_iter().next().map_or(Ok(()), Err)
+    }
+
+    /// Adds the instance for `variant`, if it is missing.
+    #[cold]
+    pub(in crate::runtime) fn instantiate(
+        &self,
+        module: &Module,
+        function: &Function,
+        device: usize,
+        variant: Variant,
+    ) -> Result<()> {
+        self.check_support(module, function, device)?;
+        let created = (|| {
+            let program = self.program(module, device, variant)?;
+            let mut instances = function.instances[device].lock();
+            if !instances.iter().any(|instance| instance.variant == variant) {
+                // A name from the module or the driver holds no NUL.
+                let name = CString::new(function.name.as_bytes()).unwrap_or_default();
+                let kernel = self.platform.adopt(program.kernel(&name)?)?;
+                instances.push(Instance::new(kernel, module.signature(function), variant)?);
+            }
+            Ok(())
+        })();
+        created.map_err(|error: Error| {
+            error
+                .context(format_args!("kernel `{}`", function.name))
+                .on(self.device_info(device))
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! What the tool asks of the library: devices, modules and the cache.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::backend::{self, Backend, DeviceInfo};
+use crate::config;
+use crate::error::{Error, Result};
+use crate::runtime::{choice, disk_cache};
+
+/// Each back end with its usable devices, or with the reason why it has none.
+pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
+    let devices_of = |backend| {
+        let offers = backend::discover(backend)?;
+        Ok(offers.into_iter().flat_map(|offer| offer.devices).collect())
+    };
+    Backend::ALL
+        .map(|backend| (backend, devices_of(backend)))
+        .into()
+}
+
+/// The device that a program would start on, with this process's settings.
+pub fn default_device() -> Result<DeviceInfo> {
+    let mut chosen = choice::choose(config::settings()?)?;
+    Ok(chosen.devices.swap_remove(chosen.default))
+}
+
+/// The module cache on disk.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CacheStatus {
+    pub folder: PathBuf,
+    pub entries: usize,
+    pub bytes: u64,
+    pub max_bytes: u64,
+}
+
+/// `None` if the cache is off.
+pub fn cache_status() -> Result<Option<CacheStatus>> {
+    visit_cache(|_| Ok(()))
+}
+
+/// Removes the cache's files, and no others. Returns what it held; `None` if the cache is off.
+pub fn clear_cache() -> Result<Option<CacheStatus>> {
+    visit_cache(|file| std::fs::remove_file(&file.path))
+}
+
+fn visit_cache(visit: fn(&disk_cache::Stored) -> io::Result<()>) -> Result<Option<CacheStatus>> {
+    let Some(folder) = config::settings()?.cache_dir.clone() else {
+        return Ok(None);
+    };
+    // A folder that was never made is an empty cache, and another process may remove a file first.
+    fn unless_missing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+        match outcome {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+            outcome => outcome,
+        }
+    }
+    let unusable = |error| {
+        let cause = format!("cannot use the cache in {}: {error}", folder.display());
+        Error::new(
+            cause,
+            "check the folder's permissions, or set MGPU_CACHE_DIR",
+        )
+    };
+    let files = unless_missing(disk_cache::list(&folder)).map_err(unusable)?;
+    files
+        .iter()
+        .try_for_each(|file| unless_missing(visit(file)))
+        .map_err(unusable)?;
+    Ok(Some(CacheStatus {
+        entries: files.iter().filter(|file| !file.is_partial).count(),
+        bytes: files.iter().map(|file| file.bytes).sum(),
+        max_bytes: disk_cache::MAX_BYTES,
+        folder,
+    }))
+}
