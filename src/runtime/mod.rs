@@ -6,6 +6,7 @@
 
 mod checker;
 pub mod choice;
+mod cpu_wait;
 mod device;
 pub mod disk_cache;
 mod events;
@@ -130,6 +131,7 @@ impl Runtime {
     /// not written back: the memory that they stand for may be gone.
     pub fn finish(&'static self) -> Result<()> {
         self.fence()?.wait()?;
+        cpu_wait::recall_threads();
         if self.settings.check {
             self.report_leaks();
         }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use super::cpu_wait;
 use crate::backend::{self, Command, Event};
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -281,18 +282,22 @@ impl Mark {
         Ok(true)
     }
 
-    pub fn wait(&self) -> Result<()> {
+    pub fn wait(self: &Arc<Self>) -> Result<()> {
         if self.is_known_reached() {
             return Ok(());
         }
-        // Waiting for the whole queue is right only while nothing lies behind the mark.
-        if self.queue.needs_host_thread
-            && let Some(_alone) = self.queue.lease_alone()
+        if !self.queue.needs_host_thread {
+            self.event.wait()?;
+        } else if let Some(_alone) = self.queue.lease_alone()
             && self.queue.submitted() == self.position
         {
+            // Nothing lies behind the mark, so waiting for the whole queue is the same.
             self.queue.driver.finish()?;
         } else {
-            self.event.wait()?;
+            let mark = self.clone();
+            // The poll reports any failure.
+            let block = move || drop(mark.event.wait());
+            cpu_wait::poll_while_helping(|| self.event.is_complete(), block)?;
         }
         self.queue.advance(self.position)
     }

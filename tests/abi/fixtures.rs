@@ -1,0 +1,116 @@
+//! Kernels and memory that many cases use.
+
+#![allow(dead_code)]
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+use crate::support::{Case, Handle, Mgpu, NULL, Target, kernels};
+
+/// Makes a kernel of `tests/kernels` take some tens of milliseconds.
+pub const SLOW_ROUNDS: u32 = 20_000_000;
+/// Bounds a spinning kernel to some tens of seconds.
+pub const SPINS: u64 = 8_000_000_000;
+
+/// A kernel of `basic.cl`.
+pub fn basic(mgpu: &Mgpu, name: &str) -> Handle {
+    static MODULE: OnceLock<Handle> = OnceLock::new();
+    mgpu.function(
+        *MODULE.get_or_init(|| mgpu.load(&kernels::spirv("basic.cl"))),
+        name,
+    )
+}
+
+/// Queues `values[i] = values[i] * 3 + amount` for `count` words.
+pub fn step(mgpu: &Mgpu, values: usize, count: usize, amount: u32, stream: Handle) {
+    mgpu.launch(basic(mgpu, "step"), count, stream, &[&values, &amount]);
+}
+
+/// Queues a slow store of `value` to the first of two words.
+pub fn store_slowly(mgpu: &Mgpu, to: usize, value: u32, stream: Handle) {
+    mgpu.launch(
+        basic(mgpu, "store_slowly"),
+        1,
+        stream,
+        &[&to, &value, &SLOW_ROUNDS],
+    );
+}
+
+/// A shared block of zeroed words.
+pub fn shared_words(mgpu: &Mgpu, count: usize) -> usize {
+    let block = mgpu.alloc(count * 4, NULL, 1);
+    (0..count).for_each(|index| write(block, index, 0));
+    block
+}
+
+/// Reads a word of host-accessible memory, with no call to the library.
+pub fn read(address: usize, index: usize) -> u32 {
+    // SAFETY: cases pass memory that the host may read.
+    unsafe { (address as *const u32).add(index).read_volatile() }
+}
+
+pub fn write(address: usize, index: usize, value: u32) {
+    // SAFETY: cases pass memory that the host may write.
+    unsafe { (address as *mut u32).add(index).write_volatile(value) }
+}
+
+/// Zeroed pages of plain host memory.
+pub fn host_pages(count: usize) -> usize {
+    let (access, kind) = (
+        libc::PROT_READ | libc::PROT_WRITE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
+    // SAFETY: a new anonymous mapping disturbs nothing.
+    let pages = unsafe { libc::mmap(std::ptr::null_mut(), count * 4096, access, kind, -1, 0) };
+    assert_ne!(pages, libc::MAP_FAILED);
+    pages as usize
+}
+
+pub fn protect(pages: usize, count: usize, access: i32) {
+    // SAFETY: cases pass pages of their own, and then keep to the protection.
+    assert_eq!(
+        unsafe { libc::mprotect(pages as _, count * 4096, access) },
+        0
+    );
+}
+
+/// A kernel that runs until the host opens it. What returns while it is closed has not waited
+/// for it, which a test can so show without a clock.
+pub struct Gate(&'static [AtomicI32; 4]);
+
+impl Gate {
+    pub fn close(mgpu: &Mgpu, stream: Handle) -> Self {
+        let flags = shared_words(mgpu, 4);
+        mgpu.launch(
+            basic(mgpu, "meet"),
+            1,
+            stream,
+            &[&flags, &0i32, &1i32, &SPINS],
+        );
+        // SAFETY: the block has four words, is never freed, and is only used atomically.
+        Self(unsafe { &*(flags as *const _) })
+    }
+
+    /// Fails if the kernel has given up, which means that something waited for it.
+    #[track_caller]
+    pub fn open(&self) {
+        assert_eq!(
+            self.0[2].load(SeqCst),
+            0,
+            "a call blocked until the gate timed out"
+        );
+        self.0[1].store(1, SeqCst);
+    }
+}
+
+/// For a case with a [`Gate`]. Real GPUs do not promise that a running kernel sees the host's
+/// writes, and the strict driver must not start the kernel just because it is polled.
+pub fn gated(case: Case) -> Case {
+    let has_gates = |target: &Target| target.is_cpu() || target.is_strict();
+    case.only(has_gates).env("STRICT_POLLS", "4000000000")
+}
+
+pub fn resident_bytes() -> usize {
+    let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+    statm.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
+}
