@@ -105,6 +105,99 @@ mgpuMemRef1dFloat mgpuMemGetDeviceMemRef1dFloat(float *allocated, float *aligned
 mgpuMemRef1dInt32 mgpuMemGetDeviceMemRef1dInt32(int32_t *allocated, int32_t *aligned,
                                                 int64_t offset, int64_t size, int64_t stride);
 
+/* Sparse descriptors. They borrow device arrays, with coordinates from 0, and may be destroyed
+ * while work that uses them is queued.
+ *
+ *   ptp, itp: positions and coordinates, unsigned: 1 is 16-bit, 2 is 32-bit, 3 is 64-bit
+ *   dtp, ctp: values and compute type: 0 f32, 1 f64, 2 f16, 3 i8, 10 i32, 14 bf16
+ *   modes:    0 as it is, 1 or 2 transposed
+ */
+
+typedef void *mgpuDnVec;
+typedef void *mgpuDnMat;
+typedef void *mgpuSpMat;
+typedef void *mgpuSpGEMMDescr;
+
+/* These four do nothing, and need not be called. */
+void mgpuCreateSparseEnv(void);
+void mgpuDestroySparseEnv(void);
+void mgpuCreateSparseLtEnv(void);
+void mgpuDestroySparseLtEnv(void);
+
+mgpuDnVec mgpuCreateDnVec(intptr_t size, void *values, int32_t dtp, mgpuStream stream);
+void mgpuDestroyDnVec(mgpuDnVec vector, mgpuStream stream);
+/* Row-major. */
+mgpuDnMat mgpuCreateDnMat(intptr_t rows, intptr_t cols, void *values, int32_t dtp,
+                          mgpuStream stream);
+void mgpuDestroyDnMat(mgpuDnMat matrix, mgpuStream stream);
+
+mgpuSpMat mgpuCreateCoo(intptr_t rows, intptr_t cols, intptr_t nnz, void *rowCrd, void *colCrd,
+                        void *values, int32_t itp, int32_t dtp, mgpuStream stream);
+/* `pairs` holds a row and a column for each entry. */
+mgpuSpMat mgpuCreateCooAoS(intptr_t rows, intptr_t cols, intptr_t nnz, void *pairs, void *values,
+                           int32_t itp, int32_t dtp, mgpuStream stream);
+mgpuSpMat mgpuCreateCsr(intptr_t rows, intptr_t cols, intptr_t nnz, void *pos, void *crd,
+                        void *values, int32_t ptp, int32_t itp, int32_t dtp, mgpuStream stream);
+mgpuSpMat mgpuCreateCsc(intptr_t rows, intptr_t cols, intptr_t nnz, void *pos, void *crd,
+                        void *values, int32_t ptp, int32_t itp, int32_t dtp, mgpuStream stream);
+/* `rows`, `cols` and `nnz` count blocks. Each block is row-major. */
+mgpuSpMat mgpuCreateBsr(intptr_t rows, intptr_t cols, intptr_t nnz, intptr_t blockRows,
+                        intptr_t blockCols, void *pos, void *crd, void *values, int32_t ptp,
+                        int32_t itp, int32_t dtp, mgpuStream stream);
+void mgpuDestroySpMat(mgpuSpMat matrix, mgpuStream stream);
+/* The sizes that the matrix was created with, or the `nnz` that mgpuSpGEMMCompute gave it. */
+void mgpuSpMatGetSize(mgpuSpMat matrix, int64_t *rows, int64_t *cols, int64_t *nnz,
+                      mgpuStream stream);
+void mgpuSetCsrPointers(mgpuSpMat matrix, void *pos, void *crd, void *values, mgpuStream stream);
+
+/* Sparse products, in stream order. `buffer` is a block from mgpuMemAlloc of the size that the
+ * matching query returned; with a smaller one or NULL, the library allocates what is missing. */
+
+/* y += op(A) x */
+intptr_t mgpuSpMVBufferSize(int32_t mode, mgpuSpMat a, mgpuDnVec x, mgpuDnVec y, int32_t ctp,
+                            mgpuStream stream);
+void mgpuSpMV(int32_t mode, mgpuSpMat a, mgpuDnVec x, mgpuDnVec y, int32_t ctp, void *buffer,
+              mgpuStream stream);
+/* C += op(A) op(B) */
+intptr_t mgpuSpMMBufferSize(int32_t modeA, int32_t modeB, mgpuSpMat a, mgpuDnMat b, mgpuDnMat c,
+                            int32_t ctp, mgpuStream stream);
+void mgpuSpMM(int32_t modeA, int32_t modeB, mgpuSpMat a, mgpuDnMat b, mgpuDnMat c, int32_t ctp,
+              void *buffer, mgpuStream stream);
+/* C += op(A) op(B), at the stored entries of C */
+intptr_t mgpuSDDMMBufferSize(int32_t modeA, int32_t modeB, mgpuDnMat a, mgpuDnMat b, mgpuSpMat c,
+                             int32_t ctp, mgpuStream stream);
+void mgpuSDDMM(int32_t modeA, int32_t modeB, mgpuDnMat a, mgpuDnMat b, mgpuSpMat c, int32_t ctp,
+               void *buffer, mgpuStream stream);
+
+/* C = op(A) op(B), where C is CSR. With `bytes` 0, the two middle steps only return a buffer size. */
+mgpuSpGEMMDescr mgpuSpGEMMCreateDescr(mgpuStream stream);
+intptr_t mgpuSpGEMMWorkEstimation(mgpuSpGEMMDescr product, int32_t modeA, int32_t modeB,
+                                  mgpuSpMat a, mgpuSpMat b, mgpuSpMat c, int32_t ctp,
+                                  intptr_t bytes, void *buffer, mgpuStream stream);
+/* Waits for the stream, and sets the `nnz` of C. */
+intptr_t mgpuSpGEMMCompute(mgpuSpGEMMDescr product, int32_t modeA, int32_t modeB, mgpuSpMat a,
+                           mgpuSpMat b, mgpuSpMat c, int32_t ctp, intptr_t bytes, void *buffer,
+                           mgpuStream stream);
+/* Writes all three arrays of C. It reads A and B again, which must not have changed. */
+void mgpuSpGEMMCopy(mgpuSpGEMMDescr product, int32_t modeA, int32_t modeB, mgpuSpMat a, mgpuSpMat b,
+                    mgpuSpMat c, int32_t ctp, mgpuStream stream);
+void mgpuSpGEMMDestroyDescr(mgpuSpGEMMDescr product, mgpuStream stream);
+
+/* 2:4 SpMM: C += op(A) op(B). All three are stored in full, row-major. Descriptors live in the
+ * caller's storage, of which the first 8 bytes are used. */
+void mgpuCusparseLtCreate2To4SpMat(void *storage, intptr_t rows, intptr_t cols, void *values,
+                                   int32_t dtp, mgpuStream stream);
+void mgpuDestroyCuSparseLtSpMat(void *storage, mgpuStream stream);
+void mgpuCreateCuSparseLtDnMat(void *storage, intptr_t rows, intptr_t cols, void *values,
+                               int32_t dtp, mgpuStream stream);
+void mgpuDestroyCuSparseLtDnMat(void *storage, mgpuStream stream);
+/* Gives the sizes of the three buffers, and stores the modes in A. Here `ctp` is 0 for floating
+ * point and 1 for integers. With `prune` 1 or 2, it prunes the values of A in place. */
+void mgpuCuSparseLtSpMMBufferSize(int64_t sizes[3], int32_t modeA, int32_t modeB, void *a, void *b,
+                                  void *c, int32_t ctp, int32_t prune, mgpuStream stream);
+void mgpuCuSparseLtSpMM(void *a, void *b, void *c, void *workspace, void *compressed, void *scratch,
+                        mgpuStream stream);
+
 /* NVIDIA's tensor maps. Both always fail; they exist so that programs link. */
 
 void *mgpuTensorMapEncodeTiledMemref(int64_t rank, void *descriptor, int32_t dataType,

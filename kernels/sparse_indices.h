@@ -16,7 +16,7 @@ static inline void store_index(output array, uint width, ulong at, ulong index) 
   else ((global ushort *)array)[at] = (ushort)index;
 }
 
-// The parameters of a CSR matrix, in the order of `Csr::arguments` in src/sparse.
+// The parameters of a CSR matrix, in the order that src/sparse/arguments.rs gives them.
 #define CSR(m) input m##_pos, uint m##_pos_width, input m##_crd, uint m##_crd_width, input m##_values
 #define CSR_OUTPUT(m) \
   output m##_pos, uint m##_pos_width, output m##_crd, uint m##_crd_width, output m##_values

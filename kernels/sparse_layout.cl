@@ -33,9 +33,9 @@ kernel void list_coordinates(input rows, input columns, uint from_width, ulong s
 
 // The same for every stored value of a compressed matrix, with `rows` rows of blocks. Arrays may
 // be longer than their positions say; what lies outside gets the coordinates `absent`.
-kernel void list_entries(CSR(a), ulong rows, ulong blocks, ulong block_rows, ulong block_columns,
-                         ulong absent, output to_rows, output to_columns, uint width, ulong span) {
-  (void)a_values;
+kernel void list_entries(input a_pos, uint a_pos_width, input a_crd, uint a_crd_width, ulong rows,
+                         ulong blocks, ulong block_rows, ulong block_columns, ulong absent,
+                         output to_rows, output to_columns, uint width, ulong span) {
   SPAN(blocks);
   // How many positions are at or before the block: one more than its row.
   ulong passed = 0;

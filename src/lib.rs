@@ -8,6 +8,7 @@ mod backend;
 mod config;
 mod error;
 mod runtime;
+mod sparse;
 pub mod spirv;
 mod survey;
 mod sync;

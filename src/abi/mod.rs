@@ -9,5 +9,8 @@ mod lifecycle;
 mod memory;
 mod modules;
 mod registration;
+mod sparse_descriptors;
+mod sparse_products;
+mod sparse_two_of_four;
 mod streams;
 mod tensor_maps;

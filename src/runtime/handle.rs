@@ -14,6 +14,12 @@ pub enum Kind {
     Event,
     Module,
     Function,
+    DenseVector,
+    DenseMatrix,
+    SparseMatrix,
+    SpGemm,
+    TwoOfFour,
+    BesideTwoOfFour,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -117,6 +117,12 @@ impl Runtime {
         self.release(&surplus)
     }
 
+    /// The bytes from `address` to the end of its block, if that is a live one of ours.
+    pub fn room(&self, address: usize) -> Option<usize> {
+        let block = self.memory.blocks.find(address)?;
+        (!block.freed && address >= block.start).then(|| block.end().saturating_sub(address))
+    }
+
     fn obtain(&'static self, device: usize, kind: MemoryKind, bytes: usize) -> Result<Allocation> {
         let info = self.device_info(device);
         let class = size_class(bytes).filter(|&class| isize::try_from(class).is_ok());

@@ -1,0 +1,71 @@
+//! The modules made from `kernels/sparse_*.cl`, and which one serves a product.
+
+use std::sync::OnceLock;
+
+use super::types::{Types, ValueType};
+use crate::backend::DeviceKind;
+use crate::error::Result;
+use crate::runtime::handle::Handle;
+use crate::runtime::modules;
+
+/// A module that is loaded on first use and never unloaded.
+pub struct Module {
+    spirv: &'static [u8],
+    handle: OnceLock<Result<Handle>>,
+}
+
+impl Module {
+    pub fn handle(&self) -> Result<Handle> {
+        self.handle
+            .get_or_init(|| modules::load(self.spirv))
+            .clone()
+    }
+}
+
+macro_rules! module {
+    ($name:literal) => {{
+        static MODULE: Module = Module {
+            spirv: include_bytes!(concat!("../../kernels/spirv/sparse_", $name, ".spv")),
+            handle: OnceLock::new(),
+        };
+        &MODULE
+    }};
+}
+
+pub fn layout() -> &'static Module {
+    module!("layout")
+}
+
+pub fn general(value_type: ValueType) -> &'static Module {
+    match value_type.accumulator() {
+        ValueType::F64 => module!("general_f64"),
+        ValueType::I32 => module!("general_integers"),
+        _ => module!("general_floats"),
+    }
+}
+
+pub fn tuned_csr(types: Types, device: DeviceKind) -> Option<&'static Module> {
+    match (types.factors, device) {
+        (ValueType::F32, DeviceKind::Cpu) => Some(module!("csr_cpu_f32")),
+        (ValueType::F64, DeviceKind::Cpu) => Some(module!("csr_cpu_f64")),
+        (ValueType::F32, DeviceKind::Gpu) => Some(module!("csr_gpu_f32")),
+        (ValueType::F64, DeviceKind::Gpu) => Some(module!("csr_gpu_f64")),
+        _ => None,
+    }
+}
+
+pub fn dense_row_spgemm(types: Types, device: DeviceKind) -> Option<&'static Module> {
+    match (types.factors, device) {
+        (ValueType::F32, DeviceKind::Cpu) => Some(module!("spgemm_cpu_f32")),
+        (ValueType::F64, DeviceKind::Cpu) => Some(module!("spgemm_cpu_f64")),
+        _ => None,
+    }
+}
+
+pub fn hashed_spgemm(types: Types) -> &'static Module {
+    match types.factors.accumulator() {
+        ValueType::F64 => module!("spgemm_f64"),
+        ValueType::I32 => module!("spgemm_integers"),
+        _ => module!("spgemm_floats"),
+    }
+}

@@ -1,0 +1,139 @@
+//! SpMV, SpMM and SDDMM. Each adds to its result.
+
+use super::arguments::arguments;
+use super::matrix::{Address, Csr, Dense, Sparse, check_shapes};
+use super::queue::Queue;
+use super::types::{Mode, Types, ValueType};
+use super::{check, kernels, layout};
+use crate::error::Result;
+
+/// Rows plus entries in a GPU work-group's tile of SpMV.
+const GPU_TILE_WORK: u64 = 4096;
+/// `MAX_GROUP` and `MAX_REPEAT` of kernels/sparse_csr_gpu.cl.
+const GPU_GROUP: u64 = 256;
+const GPU_REPEAT: u64 = 4;
+
+/// `y += op(a) x`
+pub fn spmv(
+    queue: &mut Queue,
+    a: (&Sparse, Mode),
+    x: &Dense,
+    y: &Dense,
+    compute: ValueType,
+) -> Result<()> {
+    times_dense(queue, ["op(A)", "x", "y"], a, (x, Mode::Plain), y, compute)
+}
+
+/// `c += op(a) op(b)`
+pub fn spmm(
+    queue: &mut Queue,
+    a: (&Sparse, Mode),
+    b: (&Dense, Mode),
+    c: &Dense,
+    compute: ValueType,
+) -> Result<()> {
+    times_dense(queue, ["op(A)", "op(B)", "C"], a, b, c, compute)
+}
+
+fn times_dense(
+    queue: &mut Queue,
+    names: [&str; 3],
+    (a, a_mode): (&Sparse, Mode),
+    (b, b_mode): (&Dense, Mode),
+    c: &Dense,
+    compute: ValueType,
+) -> Result<()> {
+    let types = Types::of_operands(a.value_type, b.value_type, c.value_type)?;
+    let types = types.computed_in(compute)?;
+    check_shapes(names, a.shape(a_mode), b.shape(b_mode), (c.rows, c.columns))?;
+    check::device(queue, types.factors)?;
+    check::sparse(queue, "A", a)?;
+    check::dense(queue, names[1], b)?;
+    check::dense(queue, names[2], c)?;
+    if a.entries == 0 || c.elements() == 0 {
+        return Ok(());
+    }
+    let a = layout::csr(queue, a, a_mode)?;
+    let b = layout::row_major(queue, b, b_mode)?;
+    match kernels::tuned_csr(types, queue.device().kind) {
+        Some(module) if queue.is_cpu() => tuned_for_cpu(queue, module, a, b, c),
+        Some(module) => tuned_for_gpu(queue, module, a, b, c),
+        None => queue.launch_items(
+            (kernels::general(types.factors), c"spmm"),
+            c.elements(),
+            arguments![a, a.rows, b, c.values, c.columns, types],
+        ),
+    }
+}
+
+fn tuned_for_cpu(
+    queue: &Queue,
+    module: &kernels::Module,
+    a: Csr,
+    b: Address,
+    c: &Dense,
+) -> Result<()> {
+    let work = a.rows + a.entries;
+    // Many tiles for each core even out the load; a least size keeps small products on one.
+    let tiles = 32 * queue.compute_units();
+    let tile_work = work.div_ceil(tiles).max(8192u64.div_ceil(c.columns));
+    let grid = [work.div_ceil(tile_work), 1];
+    let common = arguments![a, a.rows, tile_work, b, c.values];
+    match c.columns {
+        1 => queue.launch((module, c"spmv"), grid, 1, common),
+        n => queue.launch((module, c"spmm"), grid, 1, common.with(n)),
+    }
+}
+
+fn tuned_for_gpu(
+    queue: &Queue,
+    module: &kernels::Module,
+    a: Csr,
+    b: Address,
+    c: &Dense,
+) -> Result<()> {
+    let group = queue.group_size(GPU_GROUP);
+    let width = c.columns.next_power_of_two().min(32).min(group);
+    // Wider strips leave fewer of them for the rows, so tiles shrink.
+    let tile_work = (GPU_TILE_WORK / width).max(512);
+    let tiles = (a.rows + a.entries).div_ceil(tile_work);
+    let grid = [tiles, c.columns.div_ceil(width * GPU_REPEAT)];
+    let common = arguments![a, a.rows, tile_work, b, c.values];
+    match c.columns {
+        1 => queue.launch((module, c"spmv"), grid, group, common),
+        n => queue.launch((module, c"spmm"), grid, group, common.with((n, width))),
+    }
+}
+
+/// `c[i, j] += (op(a) op(b))[i, j]` for each stored entry of `c`.
+pub fn sddmm(
+    queue: &mut Queue,
+    (a, a_mode): (&Dense, Mode),
+    (b, b_mode): (&Dense, Mode),
+    c: &Sparse,
+    compute: ValueType,
+) -> Result<()> {
+    let types = Types::of_operands(a.value_type, b.value_type, c.value_type)?;
+    let types = types.computed_in(compute)?;
+    let (rows, k) = a.shape(a_mode);
+    let names = ["op(A)", "op(B)", "C"];
+    check_shapes(names, (rows, k), b.shape(b_mode), c.shape(Mode::Plain))?;
+    check::device(queue, types.factors)?;
+    check::dense(queue, "A", a)?;
+    check::dense(queue, "B", b)?;
+    check::sparse(queue, "C", c)?;
+    if c.entries == 0 || k == 0 {
+        return Ok(());
+    }
+    let listed = layout::list_entries(queue, c, Mode::Plain)?;
+    // Both factors of a dot product are then read in order.
+    let a = layout::row_major(queue, a, a_mode)?;
+    let b_transposed = layout::row_major(queue, b, b_mode.flipped())?;
+    let count = c.stored_values();
+    let entries = ((listed.rows, listed.columns), listed.kind);
+    queue.launch_items(
+        (kernels::general(types.factors), c"sddmm"),
+        count,
+        arguments![entries, count, rows, a, b_transposed, c.values, k, types],
+    )
+}
