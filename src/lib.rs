@@ -7,12 +7,14 @@ mod abi;
 mod backend;
 mod config;
 mod error;
+mod inspect;
 mod runtime;
 mod sparse;
-pub mod spirv;
+mod spirv;
 mod survey;
 mod sync;
 
 pub use backend::{Backend, DeviceInfo, DeviceKind};
 pub use error::Error;
+pub use inspect::{KernelInfo, ModuleInfo, ParameterInfo, inspect};
 pub use survey::{CacheStatus, cache_status, clear_cache, default_device, devices};

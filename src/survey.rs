@@ -1,4 +1,4 @@
-//! What the tool asks of the library: devices, modules and the cache.
+//! What the tool asks of the library: devices and the cache.
 
 use std::io;
 use std::path::PathBuf;

@@ -3,6 +3,7 @@
 //!
 //! Addresses are `usize`, because the host never dereferences most of them.
 
+mod diagnosis;
 mod info;
 mod level_zero;
 mod native;

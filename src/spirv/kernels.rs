@@ -53,8 +53,7 @@ pub enum ParameterKind {
 /// their results may cost this many steps or bytes for each word of the module.
 const WORK_PER_WORD: usize = 64;
 
-/// The kernels, and the imports that any function uses and no driver provides.
-pub fn read(index: &Index, types: &Types) -> Result<(Vec<Kernel>, Vec<String>)> {
+pub fn read(index: &Index, types: &Types) -> Result<Vec<Kernel>> {
     let mut reader = Reader {
         index,
         types,
@@ -73,15 +72,10 @@ pub fn read(index: &Index, types: &Types) -> Result<(Vec<Kernel>, Vec<String>)> 
             return Err(entry.damaged(format_args!("repeats the kernel name '{}'", kernel.name)));
         }
         kernel.parameters = reader.parameters(entry)?;
-        reader.add_needs(&mut kernel, &[function])?;
+        reader.add_needs(&mut kernel, function)?;
         kernels.push(kernel);
     }
-
-    let defined = index.functions.iter().filter(|(_, it)| it.entry.is_some());
-    let defined: Vec<u32> = defined.map(|(&id, _)| id).collect();
-    let mut everything = Kernel::default();
-    reader.add_needs(&mut everything, &defined)?;
-    Ok((kernels, everything.imports))
+    Ok(kernels)
 }
 
 /// For each function with execution modes, a kernel that holds only those.
@@ -258,10 +252,10 @@ impl Reader<'_> {
         }
     }
 
-    /// Records in `kernel` what the functions `roots` reach.
-    fn add_needs(&mut self, kernel: &mut Kernel, roots: &[u32]) -> Result<()> {
-        let mut seen: HashSet<u32> = roots.iter().copied().collect();
-        let mut pending = roots.to_vec();
+    /// Records in `kernel` what its function reaches.
+    fn add_needs(&mut self, kernel: &mut Kernel, function: u32) -> Result<()> {
+        let mut seen = HashSet::from_iter([function]);
+        let mut pending = vec![function];
         while let Some(id) = pending.pop() {
             let references = self
                 .graph

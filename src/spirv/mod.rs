@@ -80,7 +80,6 @@ pub struct Module {
     words: Vec<u32>,
     kernels: Vec<Kernel>,
     capabilities: Vec<Capability>,
-    imports: Vec<String>,
     dynamic_local: local_memory::DynamicVariables,
 }
 
@@ -94,14 +93,13 @@ impl Module {
         let types = types::Types::read(&index)?;
         operands::check(&index)?;
         typing::check(&index)?;
-        let (kernels, imports) = kernels::read(&index, &types)?;
+        let kernels = kernels::read(&index, &types)?;
         let dynamic_local = local_memory::DynamicVariables::find(&index);
         let capabilities = index.capabilities;
         Ok(Module {
             words,
             kernels,
             capabilities,
-            imports,
             dynamic_local,
         })
     }
@@ -119,11 +117,6 @@ impl Module {
     /// The declared capabilities, in ascending order.
     pub fn capabilities(&self) -> &[Capability] {
         &self.capabilities
-    }
-
-    /// The imports that any function uses and no driver provides.
-    pub fn imports(&self) -> &[String] {
-        &self.imports
     }
 
     /// The module with `bytes` of room behind `gpu.dynamic_shared_memory`.

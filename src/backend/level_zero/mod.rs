@@ -8,10 +8,10 @@ use std::ptr::null_mut;
 
 use level_zero_sys as ze;
 
-use super::Offer;
 use super::native::Handle;
 use super::native::level_zero::{Driver, call, describe, enumerate, loader};
-use crate::error::{Error, Result};
+use super::{Offer, diagnosis};
+use crate::error::Result;
 
 pub fn discover() -> Result<Vec<Offer>> {
     let mut offers = Vec::new();
@@ -30,14 +30,7 @@ pub fn discover() -> Result<Vec<Offer>> {
     if !offers.is_empty() {
         return Ok(offers);
     }
-    refusals.insert(
-        0,
-        "the Level Zero loader found no driver with a GPU".to_owned(),
-    );
-    Err(Error::new(
-        refusals.join("; "),
-        "install libze-intel-gpu1, and check the permissions of /dev/dri",
-    ))
+    Err(diagnosis::level_zero(&refusals))
 }
 
 fn drivers(loader: &ze::Loader) -> Result<Vec<ze::ze_driver_handle_t>> {

@@ -6,9 +6,9 @@ mod queue;
 
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 
-use super::Offer;
 use super::native::Handle;
 use super::native::opencl::{describe, loader};
+use super::{Offer, diagnosis};
 use crate::error::{Error, Result};
 
 pub fn discover() -> Result<Vec<Offer>> {
@@ -37,7 +37,7 @@ pub fn discover() -> Result<Vec<Offer>> {
         return Ok(offers);
     }
     if refusals.is_empty() {
-        refusals.push("the OpenCL loader found no driver with a device".to_owned());
+        return Err(diagnosis::opencl());
     }
     Err(Error::new(
         refusals.join("; "),

@@ -8,7 +8,7 @@ mod shim;
 use std::ffi::c_void;
 
 use super::native::{level_zero, opencl};
-use super::{DeviceInfo, Offer};
+use super::{DeviceInfo, Offer, diagnosis};
 use crate::error::{Error, Result};
 use shim::mgpu_sycl_device;
 
@@ -39,10 +39,15 @@ pub fn discover() -> Result<Vec<Offer>> {
     if !offers.is_empty() {
         return Ok(offers);
     }
-    refusals.insert(0, "the SYCL runtime lists no usable device".to_owned());
+    if refusals.is_empty() {
+        return Err(diagnosis::sycl());
+    }
     Err(Error::new(
-        refusals.join("; "),
-        "SYCL needs a working Level Zero or OpenCL driver that ONEAPI_DEVICE_SELECTOR lets through",
+        format!(
+            "the SYCL runtime lists no usable device: {}",
+            refusals.join("; ")
+        ),
+        "SYCL needs a Level Zero or OpenCL driver with SPIR-V and unified shared memory",
     ))
 }
 

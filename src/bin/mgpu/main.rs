@@ -1,8 +1,12 @@
 //! `mgpu`: runs MLIR `gpu` programs on Intel devices, and explains what goes wrong.
 
+mod cache;
+mod devices;
+mod inspect;
 mod library;
 mod lower;
 mod run;
+mod self_test;
 mod source;
 mod toolchain;
 
@@ -29,17 +33,53 @@ enum Command {
     Run(run::Arguments),
     /// Lower an MLIR program and print what mlir-runner would be given
     Lower(lower::Arguments),
+    /// List the devices, and say why a back end has none
+    ///
+    /// The exit status is 1 if there is no device to run on, or if a test fails.
+    Devices(devices::Arguments),
+    /// Show each kernel's signature and needs, and whether the device meets them
+    Inspect(inspect::Arguments),
+    /// Show or clear the cache of built modules
+    Cache(cache::Arguments),
+    /// What `devices --test` runs for each device
+    #[command(hide = true)]
+    SelfTest,
+}
+
+#[derive(clap::Args)]
+struct DeviceOption {
+    /// The device: gpu, cpu, or a back end with an optional kind or index, such as sycl:cpu,
+    /// opencl:0 or level_zero [default: MGPU_DEVICE, else the best one]
+    #[arg(short = 'd', long = "device", value_name = "DEVICE")]
+    name: Option<String>,
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if let Command::Run(run::Arguments { device, .. })
+    | Command::Devices(devices::Arguments { device, .. })
+    | Command::Inspect(inspect::Arguments { device, .. }) = &command
+        && let Some(name) = &device.name
+    {
+        // The library reads its settings from the environment, here and in child processes.
+        // SAFETY: no other thread has been started yet.
+        unsafe { std::env::set_var("MGPU_DEVICE", name) };
+    }
+    let outcome = match command {
         Command::Run(arguments) => run::main(&arguments),
         Command::Lower(arguments) => lower::main(&arguments),
+        Command::Devices(arguments) => devices::main(&arguments),
+        Command::Inspect(arguments) => inspect::main(&arguments),
+        Command::Cache(arguments) => cache::main(&arguments),
+        Command::SelfTest => self_test::main(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("mgpu: {error:#}");
+            if let Some(cause) = error.downcast_ref::<mgpu_oneapi::Error>() {
+                eprintln!("  try: {}", cause.advice());
+            }
             ExitCode::FAILURE
         }
     }
@@ -55,4 +95,13 @@ fn print(output: impl AsRef<[u8]>) -> Result<()> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+fn print_json(value: &serde_json::Value) -> Result<()> {
+    print(format!("{value:#}\n"))
+}
+
+/// A byte count as people read it.
+fn byte_size(bytes: u64) -> String {
+    format!("{}", bytesize::ByteSize(bytes))
 }

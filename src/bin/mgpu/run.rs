@@ -14,17 +14,15 @@ use clap::ValueEnum;
 use crate::lower::{self, Lowered, Program};
 use crate::source::Source;
 use crate::toolchain::Toolchain;
-use crate::{library, print};
+use crate::{DeviceOption, library, print};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     lowering: lower::Arguments,
 
-    /// The device: gpu, cpu, or a back end with an optional kind or index, such as sycl:cpu,
-    /// opencl:0 or level_zero [default: MGPU_DEVICE, else the best one]
-    #[arg(short, long)]
-    device: Option<String>,
+    #[command(flatten)]
+    pub device: DeviceOption,
 
     /// The function to call; it takes no arguments
     #[arg(short, long, value_name = "FUNCTION", default_value = "main")]
@@ -63,7 +61,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
 
     if arguments.print_commands {
         let mut run: Vec<OsString> = Vec::new();
-        if let Some(device) = &arguments.device {
+        if let Some(device) = &arguments.device.name {
             run.extend(["env".into(), format!("MGPU_DEVICE={device}").into()]);
         }
         run.push(runner.into());
@@ -82,12 +80,6 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     command
         .args(runner_arguments)
         .arg(format!("/proc/self/fd/{}", input.as_raw_fd()));
-    command.envs(
-        arguments
-            .device
-            .iter()
-            .map(|device| ("MGPU_DEVICE", device)),
-    );
     // The runner takes this process over, and so has its stdin, signals and exit status.
     Err(command.exec()).with_context(|| format!("cannot start {}", runner.display()))
 }

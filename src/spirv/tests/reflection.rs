@@ -111,7 +111,7 @@ fn compiler_output_is_described() {
     );
     let used: Vec<bool> = kernel.parameters.iter().map(|it| it.used).collect();
     assert_eq!(used, [true, false, true, false, false, false]);
-    assert!(module.imports().is_empty() && !kernel.prints);
+    assert!(kernel.imports.is_empty() && !kernel.prints);
     assert!(
         module
             .capabilities()
@@ -171,7 +171,6 @@ fn needs_are_those_that_the_kernel_reaches() {
     };
     assert_eq!((k.static_local_bytes, k.prints), (80, true));
     assert_eq!(k.imports, ["malloc"]);
-    assert_eq!(module.imports(), ["malloc"]);
     assert_eq!(
         *plain,
         Kernel {

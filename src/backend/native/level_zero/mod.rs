@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use level_zero_sys as ze;
 
 use super::with_sources;
+use crate::backend::diagnosis::unusable_loader;
 use crate::error::{Error, Result};
 pub use context::Context;
 pub use device::{Driver, describe, properties};
@@ -19,10 +20,11 @@ pub fn loader() -> Result<&'static ze::Loader> {
     let loader = LOADER.get_or_init(|| {
         // SAFETY: the loader's initialisers have no precondition, and it is never closed.
         unsafe { ze::Loader::new(ze::LOADER_FILE) }.map_err(|error| {
-            Error::new(
-                format!("no Level Zero loader: {}", with_sources(&error)),
-                "install libze1 and libze-intel-gpu1",
-            )
+            let (message, install) = (
+                with_sources(&error),
+                "for an Intel GPU, install libze1 and libze-intel-gpu1",
+            );
+            unusable_loader("Level Zero", ze::LOADER_FILE, &message, install)
         })
     });
     loader.as_ref().map_err(Error::clone)

@@ -11,6 +11,7 @@ use opencl3::error_codes::{
 };
 
 use super::with_sources;
+use crate::backend::diagnosis::unusable_loader;
 use crate::error::{Error, Result};
 pub use context::{Context, UsmFunctions};
 pub use device::describe;
@@ -19,8 +20,10 @@ pub use device::describe;
 pub fn loader() -> Result<&'static cl3::OpenCl> {
     match cl3::load_library() {
         Ok(loader) => Ok(loader),
-        Err(error) => Err(Error::new(
-            format!("no OpenCL loader: {}", with_sources(error)),
+        Err(error) => Err(unusable_loader(
+            "OpenCL",
+            "libOpenCL.so",
+            &with_sources(error),
             "install ocl-icd-libopencl1, or source oneAPI's setvars.sh",
         )),
     }

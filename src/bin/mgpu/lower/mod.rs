@@ -23,6 +23,7 @@ use pipeline::{Front, Pipeline, Plan, Route};
 pub use program::Program;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// The MLIR program, or - for standard input
     pub file: PathBuf,
@@ -61,6 +62,14 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let toolchain = arguments.options.toolchain()?;
     let program = Program::parse(&toolchain, &source)?;
     crate::print(lower(&toolchain, &source, &program, arguments.options.pipeline)?.text)
+}
+
+/// The name and the content of each module that the program would load.
+pub fn binaries(source: &Source, options: &Options) -> Result<Vec<(String, Vec<u8>)>> {
+    let toolchain = options.toolchain()?;
+    let program = Program::parse(&toolchain, source)?;
+    let lowered = lower(&toolchain, source, &program, options.pipeline)?;
+    Ok(mlir_opt::parse(&toolchain, lowered.text.as_bytes(), &source.name)?.binaries())
 }
 
 pub fn lower(

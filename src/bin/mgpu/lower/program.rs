@@ -125,6 +125,19 @@ impl Program {
             .collect()
     }
 
+    /// The name and the content of each compiled `gpu.module`.
+    pub fn binaries(&self) -> Vec<(String, Vec<u8>)> {
+        let mut binaries = Vec::new();
+        for op in self.ops().iter().filter(|op| op.name == "gpu.binary") {
+            for object in list(op.attribute("objects").unwrap_or_default()) {
+                // The content is an object's last string.
+                let content = unescape(object.rsplit('"').nth(1).unwrap_or_default());
+                binaries.push((op.symbol().unwrap_or_default(), content));
+            }
+        }
+        binaries
+    }
+
     /// `file:line:column` of the source that `op` came from.
     pub fn source_position(&self, op: &Op) -> Option<String> {
         let aliases = self.text.lines().filter(|line| line.starts_with("#loc"));
