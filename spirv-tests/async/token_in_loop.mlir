@@ -1,0 +1,43 @@
+// RUN: mlir-opt %s %{spirv} | mlir-runner %{libraries} | FileCheck %s
+// RUN: %if llvm-route %{ mlir-opt %s %{general} | mlir-runner %{libraries} | FileCheck %s %}
+
+// A token that a loop carries reaches the runtime as a stream where an event is expected.
+
+// CHECK: ( 81, 162, 243, 324 )
+
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    gpu.func @triple(%data: memref<4xi32>) kernel
+        attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {
+      %three = arith.constant 3 : i32
+      %i = gpu.thread_id x
+      %x = memref.load %data[%i] : memref<4xi32>
+      %y = arith.muli %x, %three : i32
+      memref.store %y, %data[%i] : memref<4xi32>
+      gpu.return
+    }
+  }
+  func.func @show(%data: memref<4xi32>) {
+    %c0 = arith.constant 0 : index
+    %values = vector.load %data[%c0] : memref<4xi32>, vector<4xi32>
+    vector.print %values : vector<4xi32>
+    return
+  }
+  func.func @main() {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c4 = arith.constant 4 : index
+    %start = arith.constant dense<[1, 2, 3, 4]> : vector<4xi32>
+    %data = gpu.alloc host_shared () : memref<4xi32>
+    vector.store %start, %data[%c0] : memref<4xi32>, vector<4xi32>
+    %first = gpu.wait async
+    %last = scf.for %i = %c0 to %c4 step %c1 iter_args(%before = %first) -> !gpu.async.token {
+      %after = gpu.launch_func async [%before] @kernels::@triple blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)
+          args(%data : memref<4xi32>)
+      scf.yield %after : !gpu.async.token
+    }
+    gpu.wait [%last]
+    func.call @show(%data) : (memref<4xi32>) -> ()
+    return
+  }
+}

@@ -1,0 +1,41 @@
+// RUN: mlir-opt %s %{spirv} | mlir-runner %{libraries} | FileCheck %s
+// RUN: %if llvm-route %{ mlir-opt %s %{general} | mlir-runner %{libraries} | FileCheck %s %}
+
+// Adds two shared buffers that the host fills and reads in place.
+
+// CHECK: ( 11, 18, 10000000000, -36 )
+
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    gpu.func @add(%a: memref<4xi64>, %b: memref<4xi64>, %sum: memref<4xi64>) kernel
+        attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {
+      %i = gpu.block_id x
+      %x = memref.load %a[%i] : memref<4xi64>
+      %y = memref.load %b[%i] : memref<4xi64>
+      %z = arith.addi %x, %y : i64
+      memref.store %z, %sum[%i] : memref<4xi64>
+      gpu.return
+    }
+  }
+  func.func @main() {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c4 = arith.constant 4 : index
+    %left = arith.constant dense<[1, -2, 5000000000, 4]> : vector<4xi64>
+    %right = arith.constant dense<[10, 20, 5000000000, -40]> : vector<4xi64>
+    %a = gpu.alloc host_shared () : memref<4xi64>
+    %b = gpu.alloc host_shared () : memref<4xi64>
+    %sum = gpu.alloc host_shared () : memref<4xi64>
+    vector.store %left, %a[%c0] : memref<4xi64>, vector<4xi64>
+    vector.store %right, %b[%c0] : memref<4xi64>, vector<4xi64>
+    %ready = gpu.wait async
+    %added = gpu.launch_func async [%ready] @kernels::@add blocks in (%c4, %c1, %c1) threads in (%c1, %c1, %c1)
+        args(%a : memref<4xi64>, %b : memref<4xi64>, %sum : memref<4xi64>)
+    %freed_a = gpu.dealloc async [%added] %a : memref<4xi64>
+    %freed_b = gpu.dealloc async [%freed_a] %b : memref<4xi64>
+    gpu.wait [%freed_b]
+    %result = vector.load %sum[%c0] : memref<4xi64>, vector<4xi64>
+    vector.print %result : vector<4xi64>
+    return
+  }
+}

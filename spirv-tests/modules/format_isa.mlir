@@ -1,0 +1,41 @@
+// RUN: mlir-opt %s %{spirv-kernels} | mlir-opt --gpu-module-to-binary=format=isa \
+// RUN:   | mlir-runner %{libraries} | FileCheck %s
+// RUN: %if llvm-route %{ mlir-opt %s %{general-kernels} | mlir-opt --gpu-module-to-binary=format=isa \
+// RUN:   | mlir-runner %{libraries} | FileCheck %s %}
+
+// format=isa loads through mgpuModuleLoadJIT, with no size. The spirv route then gives a binary,
+// and the general one gives SPIR-V text.
+
+// CHECK: ( 3, 6, 9, 12 )
+
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    gpu.func @triple(%data: memref<4xi32>) kernel
+        attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {
+      %three = arith.constant 3 : i32
+      %i = gpu.thread_id x
+      %x = memref.load %data[%i] : memref<4xi32>
+      %y = arith.muli %x, %three : i32
+      memref.store %y, %data[%i] : memref<4xi32>
+      gpu.return
+    }
+  }
+  func.func @show(%data: memref<4xi32>) {
+    %c0 = arith.constant 0 : index
+    %values = vector.load %data[%c0] : memref<4xi32>, vector<4xi32>
+    vector.print %values : vector<4xi32>
+    return
+  }
+  func.func @main() {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c4 = arith.constant 4 : index
+    %start = arith.constant dense<[1, 2, 3, 4]> : vector<4xi32>
+    %data = gpu.alloc host_shared () : memref<4xi32>
+    vector.store %start, %data[%c0] : memref<4xi32>, vector<4xi32>
+    gpu.launch_func @kernels::@triple blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)
+        args(%data : memref<4xi32>)
+    func.call @show(%data) : (memref<4xi32>) -> ()
+    return
+  }
+}

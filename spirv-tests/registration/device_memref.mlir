@@ -1,0 +1,45 @@
+// RUN: mlir-opt %s %{spirv} | mlir-runner %{libraries} | FileCheck %s
+// RUN: mlir-opt %s %{spirv} | env MGPU_HOST_REGISTER=mirror mlir-runner %{libraries} | FileCheck %s
+// RUN: %if llvm-route %{ mlir-opt %s %{general} | env MGPU_HOST_REGISTER=mirror mlir-runner %{libraries} | FileCheck %s %}
+
+// Programs written for HIP ask for a registered buffer's device address by hand.
+
+// CHECK: ( 3, 6, 9, 12 )
+
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    gpu.func @triple(%data: memref<4xi32>) kernel
+        attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {
+      %three = arith.constant 3 : i32
+      %i = gpu.thread_id x
+      %x = memref.load %data[%i] : memref<4xi32>
+      %y = arith.muli %x, %three : i32
+      memref.store %y, %data[%i] : memref<4xi32>
+      gpu.return
+    }
+  }
+  func.func @show(%data: memref<4xi32>) {
+    %c0 = arith.constant 0 : index
+    %values = vector.load %data[%c0] : memref<4xi32>, vector<4xi32>
+    vector.print %values : vector<4xi32>
+    return
+  }
+  func.func private @mgpuMemGetDeviceMemRef1dInt32(memref<?xi32>) -> memref<?xi32>
+  func.func @main() {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c4 = arith.constant 4 : index
+    %start = arith.constant dense<[1, 2, 3, 4]> : vector<4xi32>
+    %host = memref.alloc() : memref<4xi32>
+    vector.store %start, %host[%c0] : memref<4xi32>, vector<4xi32>
+    %host_any = memref.cast %host : memref<4xi32> to memref<*xi32>
+    gpu.host_register %host_any : memref<*xi32>
+    %sized = memref.cast %host : memref<4xi32> to memref<?xi32>
+    %mapped = func.call @mgpuMemGetDeviceMemRef1dInt32(%sized) : (memref<?xi32>) -> memref<?xi32>
+    %device = memref.cast %mapped : memref<?xi32> to memref<4xi32>
+    gpu.launch_func @kernels::@triple blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)
+        args(%device : memref<4xi32>)
+    func.call @show(%host) : (memref<4xi32>) -> ()
+    return
+  }
+}

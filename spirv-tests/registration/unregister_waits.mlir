@@ -1,0 +1,45 @@
+// RUN: mlir-opt %s %{spirv} | mlir-runner %{libraries} | FileCheck %s
+// RUN: mlir-opt %s %{spirv} | env MGPU_HOST_REGISTER=mirror mlir-runner %{libraries} | FileCheck %s
+// RUN: %if llvm-route %{ mlir-opt %s %{general} | env MGPU_HOST_REGISTER=mirror mlir-runner %{libraries} | FileCheck %s %}
+
+// Two kernels are chained with no wait, and unregistering is all that waits for them.
+
+// CHECK: ( 9, 18, 27, 36 )
+
+module attributes {gpu.container_module} {
+  gpu.module @kernels {
+    gpu.func @triple(%data: memref<4xi32>) kernel
+        attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {
+      %three = arith.constant 3 : i32
+      %i = gpu.thread_id x
+      %x = memref.load %data[%i] : memref<4xi32>
+      %y = arith.muli %x, %three : i32
+      memref.store %y, %data[%i] : memref<4xi32>
+      gpu.return
+    }
+  }
+  func.func @show(%data: memref<4xi32>) {
+    %c0 = arith.constant 0 : index
+    %values = vector.load %data[%c0] : memref<4xi32>, vector<4xi32>
+    vector.print %values : vector<4xi32>
+    return
+  }
+  func.func @main() {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c4 = arith.constant 4 : index
+    %start = arith.constant dense<[1, 2, 3, 4]> : vector<4xi32>
+    %data = memref.alloc() : memref<4xi32>
+    %data_any = memref.cast %data : memref<4xi32> to memref<*xi32>
+    gpu.host_register %data_any : memref<*xi32>
+    vector.store %start, %data[%c0] : memref<4xi32>, vector<4xi32>
+    %t0 = gpu.wait async
+    %t1 = gpu.launch_func async [%t0] @kernels::@triple blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)
+        args(%data : memref<4xi32>)
+    %t2 = gpu.launch_func async [%t1] @kernels::@triple blocks in (%c1, %c1, %c1) threads in (%c4, %c1, %c1)
+        args(%data : memref<4xi32>)
+    gpu.host_unregister %data_any : memref<*xi32>
+    func.call @show(%data) : (memref<4xi32>) -> ()
+    return
+  }
+}
