@@ -91,6 +91,12 @@ impl Gate {
         Self(unsafe { &*(flags as *const _) })
     }
 
+    pub fn wait_until_running(&self) {
+        while self.0[0].load(SeqCst) == 0 {
+            std::thread::yield_now();
+        }
+    }
+
     /// Fails if the kernel has given up, which means that something waited for it.
     #[track_caller]
     pub fn open(&self) {

@@ -60,18 +60,11 @@ impl backend::Platform for Platform {
 
     fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
         let driver = &self.context.driver;
-        let relaxed = ze::ze_relaxed_allocation_limits_exp_desc_t {
-            stype: ze::ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
-            flags: ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
-            ..Default::default()
-        };
-        let relax = bytes as u64 > self.block_limits[device]
-            && driver.has(ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
-        let extension = if relax {
-            (&raw const relaxed).cast()
-        } else {
-            null()
-        };
+        let is_large = bytes as u64 > self.block_limits[device];
+        let relaxed = is_large.then(|| driver.relaxed_limits(null())).flatten();
+        let extension = relaxed
+            .as_ref()
+            .map_or(null(), |it| std::ptr::from_ref(it).cast());
         let on_device = ze::ze_device_mem_alloc_desc_t {
             stype: ze::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
             pNext: extension,

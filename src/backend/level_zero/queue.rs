@@ -1,5 +1,6 @@
+use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use level_zero_sys as ze;
 
@@ -8,11 +9,19 @@ use crate::backend::native::Handle;
 use crate::backend::native::level_zero::{Context, call, enumerate, readiness, status};
 use crate::backend::{self, ArgumentKind, Command, Launch};
 use crate::error::{Error, Result};
+use crate::sync::Mutex;
+
+/// How long a wait may keep the list to itself. Beside a longer one, an event costs nothing.
+const BRIEF_WAIT_NANOSECONDS: u64 = 1_000_000;
+
+type List = Handle<ze::_ze_command_list_handle_t>;
 
 /// An in-order immediate command list. Lives as long as the process.
 pub struct Queue {
     loader: &'static ze::Loader,
-    list: Handle<ze::_ze_command_list_handle_t>,
+    /// Locked for waits too: Intel's driver ends one by releasing the list's fill patterns and
+    /// printf kernels, with no lock of its own against an append or another wait.
+    list: Mutex<List>,
     events: Arc<EventPool>,
 }
 
@@ -37,14 +46,58 @@ impl Queue {
         }?;
         Ok(Self {
             loader,
-            list: Handle(list),
+            list: Mutex::new(Handle(list)),
             events,
         })
     }
 
+    /// Whether the list's work has finished within the time.
+    #[inline]
+    fn synchronize(&self, list: &List, nanoseconds: u64) -> Result<bool> {
+        // SAFETY: the list is locked.
+        let status = unsafe {
+            status!(
+                self.loader,
+                zeCommandListHostSynchronize(list.0, nanoseconds)
+            )
+        };
+        readiness("zeCommandListHostSynchronize", status)
+    }
+
+    /// A barrier, unlike a plain signal, promises that earlier writes are visible.
+    fn barrier(&self, list: &List) -> Result<Box<dyn backend::Event>> {
+        let event = self.events.take()?;
+        let signal = event.raw().cast();
+        // SAFETY: the event is unsignalled, and the list is locked.
+        unsafe {
+            call!(
+                self.loader,
+                zeCommandListAppendBarrier(list.0, signal, 0, null_mut())
+            )
+        }?;
+        Ok(event)
+    }
+
+    /// Waits with the list unlocked, so that other threads can use it meanwhile.
+    #[cold]
+    fn wait_long(&self, list: MutexGuard<List>) -> Result<()> {
+        // After a failed wait the device may still refer to the event, so it is never reused.
+        let event = ManuallyDrop::new(self.barrier(&list)?);
+        drop(list);
+        event.wait()?;
+        drop(ManuallyDrop::into_inner(event));
+        // Lets the driver release what the finished commands held.
+        self.synchronize(&self.list.lock(), 0).map(drop)
+    }
+
     /// # Safety
     /// As for [`backend::Queue::submit`].
-    unsafe fn launch(&self, launch: &Launch, event: ze::ze_event_handle_t) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        list: &List,
+        launch: &Launch,
+        event: ze::ze_event_handle_t,
+    ) -> Result<()> {
         let (loader, kernel) = (self.loader, launch.kernel.cast());
         for (index, argument) in (0..).zip(launch.arguments) {
             let value = match argument.kind {
@@ -70,12 +123,12 @@ impl Queue {
             groupCountY: launch.grid[1] as u32,
             groupCountZ: launch.grid[2] as u32,
         };
-        // SAFETY: as above, and appends to this list do not race.
+        // SAFETY: as above, and the list is locked.
         unsafe {
             call!(loader, zeKernelSetGroupSize(kernel, x, y, z))?;
             call!(
                 loader,
-                zeCommandListAppendLaunchKernel(self.list.0, kernel, &groups, event, 0, null_mut())
+                zeCommandListAppendLaunchKernel(list.0, kernel, &groups, event, 0, null_mut())
             )
         }
     }
@@ -111,15 +164,15 @@ impl backend::Queue for Queue {
         let signal = event
             .as_ref()
             .map_or(null_mut(), |event| event.raw().cast());
-        let (loader, list) = (self.loader, self.list.0);
+        let (loader, list) = (self.loader, self.list.lock());
         // SAFETY: the caller keeps the memory and the kernel valid; the driver copies the pattern.
         unsafe {
             match *command {
-                Command::Launch(ref launch) => self.launch(launch, signal),
+                Command::Launch(ref launch) => self.launch(&list, launch, signal),
                 Command::Copy { to, from, bytes } => call!(
                     loader,
                     zeCommandListAppendMemoryCopy(
-                        list,
+                        list.0,
                         to as _,
                         from as _,
                         bytes,
@@ -133,7 +186,7 @@ impl backend::Queue for Queue {
                     call!(
                         loader,
                         zeCommandListAppendMemoryFill(
-                            list,
+                            list.0,
                             to as _,
                             value,
                             width,
@@ -150,42 +203,29 @@ impl backend::Queue for Queue {
     }
 
     fn mark(&self) -> Result<Box<dyn backend::Event>> {
-        let event = self.events.take()?;
-        // A barrier, unlike a plain signal, promises that earlier writes are visible.
-        // SAFETY: the event is unsignalled, and appends to this list do not race.
-        unsafe {
-            call!(
-                self.loader,
-                zeCommandListAppendBarrier(self.list.0, event.raw().cast(), 0, null_mut())
-            )
-        }?;
-        Ok(event)
+        self.barrier(&self.list.lock())
     }
 
     unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
-        let mut handle = event.raw().cast();
+        let (list, mut handle) = (self.list.lock(), event.raw().cast());
         // SAFETY: the caller keeps the event until this list has passed the wait.
         unsafe {
             call!(
                 self.loader,
-                zeCommandListAppendWaitOnEvents(self.list.0, 1, &mut handle)
+                zeCommandListAppendWaitOnEvents(list.0, 1, &mut handle)
             )
         }
     }
 
     fn finish(&self) -> Result<()> {
-        // SAFETY: any thread may wait on a list.
-        unsafe {
-            call!(
-                self.loader,
-                zeCommandListHostSynchronize(self.list.0, u64::MAX)
-            )
+        let list = self.list.lock();
+        if self.synchronize(&list, BRIEF_WAIT_NANOSECONDS)? {
+            return Ok(());
         }
+        self.wait_long(list)
     }
 
     fn is_idle(&self) -> Result<Option<bool>> {
-        // SAFETY: any thread may wait on a list.
-        let status = unsafe { status!(self.loader, zeCommandListHostSynchronize(self.list.0, 0)) };
-        readiness("zeCommandListHostSynchronize", status).map(Some)
+        self.synchronize(&self.list.lock(), 0).map(Some)
     }
 }

@@ -47,6 +47,10 @@ pub fn with_sources(error: &dyn std::error::Error) -> String {
 }
 
 fn build_failure(cause: Error, log: &str) -> Error {
+    // The runtime answers this one by freeing memory and building again.
+    if cause.is_out_of_memory() {
+        return cause;
+    }
     let log = if log.is_empty() { "(empty)" } else { log };
     Error::new(
         format!("the module failed to build ({cause}); the build log:\n{log}"),

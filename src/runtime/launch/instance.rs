@@ -59,7 +59,6 @@ pub struct Instance {
     pub(super) limits: KernelLimits,
     /// A native binary may.
     pub(super) prints: bool,
-    is_native: bool,
     pub(super) slots: Box<[Slot]>,
     pub(super) arguments: Box<[Argument]>,
     /// The parameters that the program must pass; local pointers after them are optional.
@@ -97,7 +96,6 @@ impl Instance {
             kernel,
             limits,
             prints: signature.is_none_or(|signature| signature.prints),
-            is_native: signature.is_none(),
             slots: slots.into(),
             arguments: arguments.into(),
             required,
@@ -148,14 +146,6 @@ impl Instance {
         budget: u64,
         device: &DeviceInfo,
     ) -> u64 {
-        // Intel's convention, for a binary whose parameters do not say: the last one is a dummy.
-        if self.is_native
-            && requested > 0
-            && self.required == self.slots.len()
-            && let Some(last) = self.slots.len().checked_sub(1)
-        {
-            (self.slots[last], self.arguments[last]) = local(true);
-        }
         let used = |slot: &Slot| matches!(slot, Slot::Local { used: true });
         let takes_request = |index| requested > 0 && index < passed;
         let count = |wanted: bool| {

@@ -1,9 +1,8 @@
 //! Decides whether a device can use a pointer, and at which address.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use crate::backend::{LARGE_BLOCK, MemoryKind, Usm};
+use crate::backend::{MemoryKind, Usm};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::runtime::memory::Block;
@@ -78,9 +77,8 @@ impl Runtime {
             return Ok(None);
         }
         let found = self.platform.context().locate(address)?;
-        if found.is_some_and(|usm| usm.bytes > LARGE_BLOCK) {
-            self.memory.has_large_blocks.store(true, Relaxed);
-        }
+        self.memory
+            .note_block_size(found.map_or(0, |usm| usm.bytes));
         Ok(found)
     }
 

@@ -49,6 +49,13 @@ impl Memory {
         }
     }
 
+    /// Called for all memory that kernels may reach, before any is launched on it.
+    pub fn note_block_size(&self, bytes: usize) {
+        if bytes > LARGE_BLOCK {
+            self.has_large_blocks.store(true, Relaxed);
+        }
+    }
+
     pub fn peak_bytes(&self) -> usize {
         self.blocks.peak_bytes()
     }
@@ -166,9 +173,7 @@ impl Runtime {
             true => self.with_reclaim(|| attempt(bytes)),
             false => Err(error),
         })?;
-        if allocation.capacity > LARGE_BLOCK {
-            self.memory.has_large_blocks.store(true, Relaxed);
-        }
+        self.memory.note_block_size(allocation.capacity);
         Ok(allocation)
     }
 

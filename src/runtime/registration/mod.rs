@@ -286,6 +286,7 @@ impl Runtime {
     }
 
     fn back(&'static self, span: &Range<usize>, members: &[Registration]) -> Result<Backing> {
+        self.memory.note_block_size(span.len());
         let mapping = match self.registry.mechanism {
             Mechanism::SystemUsm => return Ok(Backing::Direct),
             Mechanism::MapPages => self.map(span, members),

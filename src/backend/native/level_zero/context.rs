@@ -50,15 +50,13 @@ impl backend::Context for Context {
             // Imported host memory only speeds up copies: kernels fault on it.
             _ => return Ok(None),
         };
-        if kind != MemoryKind::Host {
-            // SAFETY: the address lies in an allocation of this context.
-            unsafe {
-                call!(
-                    loader,
-                    zeMemGetAddressRange(context, pointer, &mut base, &mut bytes)
-                )
-            }?;
-        }
+        // SAFETY: the address lies in an allocation of this context.
+        unsafe {
+            call!(
+                loader,
+                zeMemGetAddressRange(context, pointer, &mut base, &mut bytes)
+            )
+        }?;
         let device = self.devices.iter().position(|device| device.0 == owner);
         Ok(Some(Usm {
             kind,
@@ -75,9 +73,14 @@ impl backend::Context for Context {
             size: bytes as u64,
             ..Default::default()
         };
+        // Intel's driver looks for the relaxed limits only at the head of the chain.
+        let relaxed = self.driver.relaxed_limits((&raw const external).cast());
         let description = ze::ze_host_mem_alloc_desc_t {
             stype: ze::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
-            pNext: (&raw const external).cast(),
+            pNext: match &relaxed {
+                Some(relaxed) => std::ptr::from_ref(relaxed).cast(),
+                None => (&raw const external).cast(),
+            },
             flags: if writable {
                 0
             } else {
@@ -85,7 +88,7 @@ impl backend::Context for Context {
             },
         };
         let mut address = null_mut();
-        // SAFETY: both descriptors outlive the call; the driver checks the pages.
+        // SAFETY: the descriptors outlive the call; the driver checks the pages.
         unsafe {
             call!(
                 loader,

@@ -1,6 +1,6 @@
 //! Reads the properties of a Level Zero driver and its devices.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 
 use level_zero_sys as ze;
 
@@ -41,6 +41,20 @@ impl Driver {
     pub fn has(&self, extension: &CStr) -> bool {
         let wanted = extension.to_bytes();
         self.extensions.iter().any(|it| it.as_bytes() == wanted)
+    }
+
+    /// What lifts the limit on one allocation's size, if the driver allows that.
+    pub fn relaxed_limits(
+        &self,
+        next: *const c_void,
+    ) -> Option<ze::ze_relaxed_allocation_limits_exp_desc_t> {
+        let limits = ze::ze_relaxed_allocation_limits_exp_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+            pNext: next,
+            flags: ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
+        };
+        self.has(ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
+            .then_some(limits)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use level_zero_sys as ze;
 
-use super::{Context, Driver, call, check, enumerate};
+use super::{Context, Driver, call, check, enumerate, status};
 use crate::backend::native::{Handle, build_failure, text};
 use crate::backend::{self, KernelLimits, Source};
 use crate::error::{Error, Result};
@@ -42,8 +42,8 @@ impl Program {
         let (loader, device) = (context.driver.loader, context.devices[device].0);
         let (mut handle, mut log) = (null_mut(), null_mut());
         // SAFETY: the description's pointers outlive the call.
-        let created = unsafe {
-            call!(
+        let status = unsafe {
+            status!(
                 loader,
                 zeModuleCreate(
                     context.handle.0,
@@ -55,11 +55,30 @@ impl Program {
             )
         };
         let log = take_log(loader, log);
-        created.map_err(|cause| build_failure(cause, &log))?;
+        check("zeModuleCreate", status).map_err(|cause| explain(cause, status, source, &log))?;
         Ok(Self(Arc::new(Module {
             driver: context.driver.clone(),
             handle: Handle(handle),
         })))
+    }
+}
+
+/// Blames the module only where it is at fault: a lost device or full memory keeps its own error.
+fn explain(cause: Error, status: ze::ze_result_t, source: Source, log: &str) -> Error {
+    let is_refused = matches!(
+        status,
+        ze::ZE_RESULT_ERROR_MODULE_BUILD_FAILURE
+            | ze::ZE_RESULT_ERROR_MODULE_LINK_FAILURE
+            | ze::ZE_RESULT_ERROR_INVALID_NATIVE_BINARY
+            | ze::ZE_RESULT_ERROR_INVALID_ARGUMENT
+    );
+    match source {
+        _ if !is_refused && log.is_empty() => cause,
+        Source::Native(_) => Error::new(
+            format!("the driver refused the native binary ({cause})\n{log}").trim_end(),
+            "compile it for this device with a current ocloc, or use SPIR-V (format=isa)",
+        ),
+        _ => build_failure(cause, log),
     }
 }
 
@@ -68,21 +87,24 @@ fn take_log(loader: &ze::Loader, log: ze::ze_module_build_log_handle_t) -> Strin
     if log.is_null() {
         return String::new();
     }
-    let mut size = 0;
-    // SAFETY: the log is ours, and the buffer has the size that the driver asked for.
-    unsafe {
-        let _ = call!(
-            loader,
-            zeModuleBuildLogGetString(log, &mut size, null_mut())
-        );
-        let mut bytes = vec![0u8; size + 1];
-        let _ = call!(
-            loader,
-            zeModuleBuildLogGetString(log, &mut size, bytes.as_mut_ptr().cast())
-        );
-        let _ = call!(loader, zeModuleBuildLogDestroy(log));
-        text(&bytes)
-    }
+    let read = || -> Result<String> {
+        let mut size = 0;
+        // SAFETY: the log is ours, and the buffer has the size that the driver asked for.
+        unsafe {
+            call!(
+                loader,
+                zeModuleBuildLogGetString(log, &mut size, null_mut())
+            )?;
+            let mut bytes = vec![0u8; size + 1];
+            let buffer = bytes.as_mut_ptr().cast();
+            call!(loader, zeModuleBuildLogGetString(log, &mut size, buffer))?;
+            Ok(text(&bytes))
+        }
+    };
+    let text = read().unwrap_or_default();
+    // SAFETY: the log is ours.
+    let _ = unsafe { call!(loader, zeModuleBuildLogDestroy(log)) };
+    text
 }
 
 impl backend::Program for Program {

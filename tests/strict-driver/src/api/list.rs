@@ -70,6 +70,8 @@ fn synchronize(list: Handle, timeout: u64) -> Outcome {
 
 pub extern "C" fn zeCommandListHostSynchronize(list: Handle, timeout: u64) -> ze_result_t {
     call("zeCommandListHostSynchronize", || {
+        // The specification allows a race here, but Intel's driver changes the list with no lock.
+        let _alone = Exclusive::enter(list, "command list");
         synchronize(list, timeout)
     })
 }
