@@ -1,0 +1,122 @@
+//! The compiler's launch sequence.
+
+use crate::abi::{Abi, Handle};
+use crate::kernels;
+use crate::measure::Target::{AtLeast, AtMost};
+use crate::measure::{interleave, report};
+
+const ONE_THREAD: [usize; 2] = [1, 1];
+
+/// A kernel of three pointers and one thread, ready to be launched through one library.
+pub struct Adder<'a> {
+    abi: &'a Abi,
+    spirv: Vec<u8>,
+    module: Handle,
+    function: Handle,
+    stream: Handle,
+    blocks: [usize; 3],
+}
+
+impl<'a> Adder<'a> {
+    pub fn new(abi: &'a Abi) -> Self {
+        let (spirv, stream) = (kernels::spirv("bench.cl"), (abi.stream)());
+        let module = abi.load(&spirv);
+        let blocks = [&[0.0], &[1.5], &[2.0]].map(|value| abi.upload(value, stream));
+        (abi.sync)(stream);
+        Self {
+            abi,
+            spirv,
+            module,
+            function: abi.function(module, c"add"),
+            stream,
+            blocks,
+        }
+    }
+
+    /// Through a plain wrapper, this is the floor: the driver's launch and wait, and nothing else.
+    pub fn reusing_everything(&self) {
+        self.abi
+            .launch(self.function, ONE_THREAD, self.stream, &self.blocks);
+        (self.abi.sync)(self.stream);
+    }
+
+    pub fn sequence(&self) {
+        self.sequence_in(self.module);
+    }
+
+    fn sequence_in(&self, module: Handle) {
+        let (function, stream) = (self.abi.function(module, c"add"), (self.abi.stream)());
+        self.abi.launch(function, ONE_THREAD, stream, &self.blocks);
+        (self.abi.sync)(stream);
+        (self.abi.destroy)(stream);
+    }
+
+    fn assert_result(&self) {
+        let mut sum = [0.0];
+        self.abi.download(&mut sum, self.blocks[0], self.stream);
+        assert_eq!(sum, [3.5]);
+    }
+}
+
+pub fn sequence(ours: &Abi, plain: &Abi, over_plain: f64) {
+    // SAFETY: the type is that of mgpu.h.
+    let unload: extern "C" fn(Handle) = *unsafe { ours.library.get("mgpuModuleUnload") }.unwrap();
+    let (ours, plain) = (Adder::new(ours), Adder::new(plain));
+    // Another module, so that nothing else keeps it loaded. A trailing NUL changes only its key.
+    let reloaded = [&ours.spirv[..], &[0]].concat();
+    let [sequence, with_load, floor, baseline] = interleave(
+        201,
+        200,
+        [
+            &mut || ours.sequence(),
+            &mut || {
+                let module = ours.abi.load(&reloaded);
+                ours.sequence_in(module);
+                unload(module);
+            },
+            &mut || plain.reusing_everything(),
+            &mut || plain.sequence(),
+        ],
+    );
+    ours.assert_result();
+    plain.assert_result();
+    let work = "Launch sequence";
+    report(
+        work,
+        format!("{sequence}, floor {floor}"),
+        "the floor",
+        sequence.over(&floor),
+        AtMost(1.1),
+    );
+    let (times, ratio) = (
+        format!("{sequence}, plain {baseline}"),
+        baseline.over(&sequence),
+    );
+    report(work, times, "faster than plain", ratio, AtLeast(over_plain));
+    let ratio = with_load.over(&sequence);
+    report(
+        "With load and unload",
+        with_load.to_string(),
+        "the sequence",
+        ratio,
+        AtMost(1.3),
+    );
+}
+
+pub fn resident_memory(ours: &Abi) {
+    let adder = Adder::new(ours);
+    let kibibytes_after = |launches| {
+        (0..launches).for_each(|_| adder.sequence());
+        let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+        statm.split(' ').nth(1).unwrap().parse::<f64>().unwrap() * 4.0
+    };
+    let (before, after) = (kibibytes_after(10_000), kibibytes_after(1_000_000));
+    let sizes = format!("{before} KiB, then {after} KiB");
+    report(
+        "One million sequences",
+        sizes,
+        "the resident memory",
+        after / before,
+        AtMost(1.01),
+    );
+}
