@@ -7,6 +7,7 @@ deps=${MGPU_DEPS_DIR:-$root/.deps}
 target=${CARGO_TARGET_DIR:-$root/target}
 mlir_version=22
 oneapi_wheel='dpcpp-cpp-rt==2026.2.1'
+mkl_wheel='mkl==2026.2.2'
 exported=()
 
 # shellcheck source=scripts/debian-tree.sh
@@ -127,6 +128,14 @@ set_up_oneapi() {
     set_variable OCL_ICD_FILENAMES "$OCL_ICD_FILENAMES"
   elif [[ -f $oneapi/lib/libintelocl.so ]]; then
     set_variable OCL_ICD_FILENAMES "$oneapi/lib/libintelocl.so"
+  fi
+}
+
+# Only the sparse benchmark uses oneMKL.
+set_up_mkl() {
+  if [[ -z ${MGPU_BENCH_MKL:-} ]]; then
+    install_wheels mkl "$mkl_wheel"
+    set_variable MGPU_BENCH_MKL "$deps/mkl/lib/libmkl_rt.so.3"
   fi
 }
 
