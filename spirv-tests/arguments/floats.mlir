@@ -6,7 +6,9 @@
 
 // CHECK: ( 1.5, 1e+100, -2.25, 0.125 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64, Float16, Float64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @echo(%half: f16, %double: f64, %single: f32, %last: f16, %seen: memref<4xf64>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

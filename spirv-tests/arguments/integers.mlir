@@ -6,7 +6,9 @@
 
 // CHECK: ( 1, -5000000000, 0, -7, 6000000000, -3000, 123456789 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int8, Int16, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @echo(%yes: i1, %big: i64, %no: i1, %byte: i8, %size: index, %short: i16, %word: i32, %seen: memref<7xi64>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -5,7 +5,9 @@
 
 // CHECK: ( 4, 3, 2, 1 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @reverse(%data: memref<4xi32>, %scratch: memref<4xi32, 3>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -5,7 +5,9 @@
 
 // CHECK: ( 2, 3, 4, 8, 16 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int8, Int16, Int64, Vector16], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @echo(%two: vector<2xi8>, %three: vector<3xi32>, %four: vector<4xi16>,
                    %eight: vector<8xi64>, %sixteen: vector<16xi32>, %seen: memref<5xi64>) kernel

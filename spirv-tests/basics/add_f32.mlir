@@ -5,7 +5,9 @@
 
 // CHECK: ( 1.75, 3, -2, -3.75 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @add(%a: memref<4xf32>, %b: memref<4xf32>, %sum: memref<4xf32>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

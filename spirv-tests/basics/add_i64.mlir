@@ -5,7 +5,9 @@
 
 // CHECK: ( 11, 18, 10000000000, -36 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @add(%a: memref<4xi64>, %b: memref<4xi64>, %sum: memref<4xi64>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -8,7 +8,9 @@
 
 !Cells = memref<2x3x4x5x2x3xi32>
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @mark(%cells: !Cells, %value: i32) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -10,7 +10,9 @@
 // CHECK: after
 // CHECK: thread 0 has 42
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @greet(%value: i32) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

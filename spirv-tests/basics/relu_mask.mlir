@@ -6,7 +6,9 @@
 
 // CHECK: ( 1250, 1250, 4950, 0 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int8, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @compare {
     gpu.func @kernel(%in: memref<4xf32>, %mask: memref<4xi1>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -9,7 +9,9 @@
 
 // CHECK: ( 3, 6, 9, 12 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @nothing {
   }
   gpu.module @kernels {

@@ -7,7 +7,9 @@
 // CHECK: ( 45, 45, 45, 45 )
 // CHECK-NEXT: ( 15, 15, 15, 15 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @triple(%data: memref<4xi32>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -6,7 +6,9 @@
 // CHECK: ( 780, 4780, 8780 )
 // CHECK-NEXT: ( 39, 139, 239 )
 
-module attributes {gpu.container_module} {
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64, Groups], []>, #spirv.resource_limits<>>
+
+module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {
     gpu.func @reduce(%sums: memref<3xi32>, %peaks: memref<3xf32>) kernel
         attributes {spirv.entry_point_abi = #spirv.entry_point_abi<>} {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::pipeline::spirv_capabilities;
 use super::program::{Edits, Op, Program};
 
 /// `convert-gpu-to-spirv` takes only kernels with this attribute, and outlining does not set it.
@@ -15,20 +16,40 @@ pub fn add_entry_point_abi(program: &Program) -> Result<Edits> {
                 .is_some()
             && op.attribute("spirv.entry_point_abi").is_none()
     };
-    let with_abi = |op: Op| {
-        let rest = op.last_line.trim_start().trim_start_matches("}) ");
-        let line = match rest.strip_prefix('{') {
-            Some(attributes) => format!("}}) {{{ABI}, {attributes}"),
-            None => format!("}}) {{{ABI}}} {rest}"),
-        };
-        (op.last_number, line)
-    };
     Ok(program
         .ops()
         .into_iter()
         .filter(lacks_abi)
-        .map(with_abi)
+        .map(|op| with_attribute(op, ABI))
         .collect())
+}
+
+/// Before MLIR 22, `convert-gpu-to-spirv` ignores attached targets and assumes Vulkan.
+pub fn add_target_environment(program: &Program) -> Result<Edits> {
+    const ENVIRONMENT: &str = concat!(
+        "spirv.target_env = #spirv.target_env<#spirv.vce<v1.0, [",
+        spirv_capabilities!(),
+        "], []>, #spirv.resource_limits<>>"
+    );
+    let ops = program.ops();
+    let lacks_it = |op: &Op| op.attribute("spirv.target_env").is_none();
+    if !ops.first().is_some_and(lacks_it) {
+        return Ok(Edits::new());
+    }
+    let modules = ops
+        .into_iter()
+        .filter(|op| op.name == "gpu.module" && lacks_it(op));
+    Ok(modules.map(|op| with_attribute(op, ENVIRONMENT)).collect())
+}
+
+/// The last line of an op that has regions, with one more attribute.
+fn with_attribute(op: Op, attribute: &str) -> (usize, String) {
+    let rest = op.last_line.trim_start().trim_start_matches("}) ");
+    let line = match rest.strip_prefix('{') {
+        Some(attributes) => format!("}}) {{{attribute}, {attributes}"),
+        None => format!("}}) {{{attribute}}} {rest}"),
+    };
+    (op.last_number, line)
 }
 
 const SPACES: [(&str, &str); 3] = [

@@ -111,6 +111,9 @@ fn follow(plan: Plan, stages: &mut Stages, version: u32) -> Result<String> {
         stages.rewrite(tokens::reveal)?;
     }
 
+    if plan.route == Route::Spirv && version < 22 {
+        stages.rewrite(kernel_rewrites::add_target_environment)?;
+    }
     match plan.route {
         Route::Spirv => stages.rewrite(kernel_rewrites::add_entry_point_abi)?,
         Route::Llvm => stages.rewrite(kernel_rewrites::number_address_spaces)?,

@@ -106,7 +106,19 @@ const CONTROL_FLOW: &[&str] = &[
     "convert-math-to-llvm",
 ];
 
-const ATTACH_SPIRV: &str = "spirv-attach-target{ver=v1.0 caps=Addresses,Kernel,Int8,Int16,Int64,Float16,Float64,Vector16,Groups}";
+/// What kernels on the spirv route may use. A module declares only those that it needs.
+macro_rules! spirv_capabilities {
+    () => {
+        "Addresses,Kernel,Int8,Int16,Int64,Float16,Float64,Vector16,Groups"
+    };
+}
+pub(super) use spirv_capabilities;
+
+const ATTACH_SPIRV: &str = concat!(
+    "spirv-attach-target{ver=v1.0 caps=",
+    spirv_capabilities!(),
+    "}"
+);
 
 const TO_SPIRV: &[&str] = &[
     "lower-affine",
