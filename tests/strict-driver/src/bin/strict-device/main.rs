@@ -42,6 +42,7 @@ fn main() -> Outcome<()> {
     pages::use_file(memory.parse()?);
     thread::spawn(end_with_the_driver);
     let mut cpu = Cpu::open()?;
+    pages::stop_stack_growth();
     let mut requests = BufReader::new(pages::socket());
     while let Ok(request) = Request::deserialize_reader(&mut requests) {
         let reply = cpu

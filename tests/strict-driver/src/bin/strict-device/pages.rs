@@ -18,6 +18,18 @@ pub fn use_file(descriptor: c_int) {
     MEMORY_FILE.store(descriptor, Ordering::Relaxed);
 }
 
+/// This process starts with no stack limit. Linux would then answer an access to a host address
+/// anywhere below the stack by growing the stack, with zeros and no fault.
+pub fn stop_stack_growth() {
+    const BYTES: libc::rlim_t = 8 << 20;
+    let limit = libc::rlimit {
+        rlim_cur: BYTES,
+        rlim_max: BYTES,
+    };
+    // SAFETY: `limit` is valid for the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_STACK, &limit) };
+}
+
 pub fn socket() -> impl Read + Write {
     // SAFETY: standard input is the socket, and a static never closes it.
     static SOCKET: LazyLock<UnixStream> =
