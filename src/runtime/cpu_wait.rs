@@ -4,49 +4,53 @@
 //! plain wait would also wait for all later work. Polling alone would leave the driver a thread
 //! short, and a second kernel may then never start. So we poll, and lend the driver another thread.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::backend::{Event, Queue};
 use crate::error::Result;
 
 /// Work that ends this soon is not worth a thread.
 const PATIENCE: Duration = Duration::from_micros(200);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
+/// Kernels run on the lent thread's stack, so it gets as much as a main thread.
+const STACK_BYTES: usize = 8 << 20;
 
-static LENT_THREADS: AtomicUsize = AtomicUsize::new(0);
-
-/// Returns once `is_done`. `block` is the driver's own wait.
-pub fn poll_while_helping(
-    is_done: impl Fn() -> Result<bool>,
-    block: impl FnOnce() + Send + 'static,
-) -> Result<()> {
-    let began = Instant::now();
-    while began.elapsed() < PATIENCE {
-        if is_done()? {
-            return Ok(());
-        }
-        thread::yield_now();
-    }
-    LENT_THREADS.fetch_add(1, Relaxed);
-    // Kernels run on this thread's stack, so it gets as much as a main thread.
-    let lent = thread::Builder::new().stack_size(8 << 20).spawn(|| {
-        block();
-        LENT_THREADS.fetch_sub(1, Release);
-    });
-    if lent.is_err() {
-        LENT_THREADS.fetch_sub(1, Release);
-    }
-    while !is_done()? {
-        thread::sleep(POLL_INTERVAL);
-    }
-    Ok(())
+/// The thread that one queue may have on loan.
+#[derive(Default)]
+pub struct LentThread {
+    is_out: AtomicBool,
 }
 
-/// Waits for the lent threads to leave the driver, which they do once all work is done.
-pub fn recall_threads() {
-    while LENT_THREADS.load(Acquire) > 0 {
-        thread::sleep(POLL_INTERVAL);
+impl LentThread {
+    pub fn poll(&'static self, event: &dyn Event, queue: &'static dyn Queue) -> Result<()> {
+        let began = Instant::now();
+        while !event.is_complete()? {
+            if began.elapsed() < PATIENCE {
+                thread::yield_now();
+                continue;
+            }
+            if !self.is_out.swap(true, AcqRel) {
+                let lent = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| {
+                    // The poll reports any failure.
+                    let _ = queue.finish();
+                    self.is_out.store(false, Release);
+                });
+                if lent.is_err() {
+                    self.is_out.store(false, Release);
+                }
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+
+    /// Waits for the thread to leave the driver, which it does once the queue is idle.
+    pub fn recall(&self) {
+        while self.is_out.load(Acquire) {
+            thread::sleep(POLL_INTERVAL);
+        }
     }
 }

@@ -11,8 +11,7 @@ pub struct Fence(pub Vec<Arc<Mark>>);
 
 impl Runtime {
     pub(super) fn fence(&'static self) -> Result<Fence> {
-        let queues = self.devices.iter().flat_map(|device| device.queues.all());
-        let marks = queues.filter_map(|queue| queue.tip().transpose());
+        let marks = self.queues().filter_map(|queue| queue.tip().transpose());
         marks.collect::<Result<_>>().map(Fence)
     }
 }

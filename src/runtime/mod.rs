@@ -111,6 +111,10 @@ impl Runtime {
         &self.devices[device].info
     }
 
+    fn queues(&self) -> impl Iterator<Item = &queue::Queue> {
+        self.devices.iter().flat_map(|device| device.queues.all())
+    }
+
     pub fn set_default_device(&self, index: i32) -> Result<()> {
         let count = self.devices.len();
         let Some(device) = usize::try_from(index).ok().filter(|&it| it < count) else {
@@ -130,8 +134,9 @@ impl Runtime {
     /// Lets pending work finish, then prints the reports that the settings ask for. Mirrors are
     /// not written back: the memory that they stand for may be gone.
     pub fn finish(&'static self) -> Result<()> {
+        modules::check_not_building()?;
         self.fence()?.wait()?;
-        cpu_wait::recall_threads();
+        self.queues().for_each(|queue| queue.lent_thread.recall());
         if self.settings.check {
             self.report_leaks();
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::cpu_wait;
+use super::cpu_wait::LentThread;
 use crate::backend::{self, Command, Event};
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -25,6 +25,7 @@ pub struct Queue {
     pub number: usize,
     /// Intel's CPU driver runs a second kernel only while the host waits on its very queue.
     needs_host_thread: bool,
+    pub lent_thread: LentThread,
     submitted: AtomicU64,
     completed: AtomicU64,
     /// Threads that are submitting or waiting. The queue changes stream only when there are none.
@@ -63,6 +64,7 @@ impl Queue {
             device,
             number,
             needs_host_thread,
+            lent_thread: LentThread::default(),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             users: AtomicUsize::new(0),
@@ -282,7 +284,7 @@ impl Mark {
         Ok(true)
     }
 
-    pub fn wait(self: &Arc<Self>) -> Result<()> {
+    pub fn wait(&self) -> Result<()> {
         if self.is_known_reached() {
             return Ok(());
         }
@@ -294,10 +296,9 @@ impl Mark {
             // Nothing lies behind the mark, so waiting for the whole queue is the same.
             self.queue.driver.finish()?;
         } else {
-            let mark = self.clone();
-            // The poll reports any failure.
-            let block = move || drop(mark.event.wait());
-            cpu_wait::poll_while_helping(|| self.event.is_complete(), block)?;
+            self.queue
+                .lent_thread
+                .poll(&*self.event, &*self.queue.driver)?;
         }
         self.queue.advance(self.position)
     }

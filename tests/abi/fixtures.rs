@@ -1,11 +1,9 @@
 //! Kernels and memory that many cases use.
 
-#![allow(dead_code)]
-
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-use crate::support::{Case, Handle, Mgpu, NULL, Target, kernels};
+use crate::support::{Case, Child, Handle, Mgpu, NULL, Target, kernels};
 
 /// Makes a kernel of `tests/kernels` take some tens of milliseconds.
 pub const SLOW_ROUNDS: u32 = 20_000_000;
@@ -68,10 +66,8 @@ pub fn host_pages(count: usize) -> usize {
 
 pub fn protect(pages: usize, count: usize, access: i32) {
     // SAFETY: cases pass pages of their own, and then keep to the protection.
-    assert_eq!(
-        unsafe { libc::mprotect(pages as _, count * 4096, access) },
-        0
-    );
+    let status = unsafe { libc::mprotect(pages as _, count * 4096, access) };
+    assert_eq!(status, 0);
 }
 
 /// A kernel that runs until the host opens it. What returns while it is closed has not waited
@@ -119,4 +115,22 @@ pub fn gated(case: Case) -> Case {
 pub fn resident_bytes() -> usize {
     let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
     statm.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
+}
+
+/// Runs the child with a trace, and returns the trace's events.
+pub fn traced(child: &Child) -> Vec<serde_json::Value> {
+    let path = child.scratch().join("a trace.json");
+    child
+        .run_with(&[("MGPU_PROFILE", path.to_str().unwrap())])
+        .assert_success();
+    let mut trace: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    serde_json::from_value(trace["traceEvents"].take()).unwrap()
+}
+
+/// The distinct queues that ran the kernel `name`.
+pub fn queues_of(events: &[serde_json::Value], name: &str) -> usize {
+    let spans = events.iter().filter(|event| event["name"] == name);
+    let tracks = spans.map(|span| (span["pid"].as_u64(), span["tid"].as_u64()));
+    tracks.collect::<std::collections::BTreeSet<_>>().len()
 }

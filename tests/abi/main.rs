@@ -1,10 +1,42 @@
 //! The contract of docs/abi.md, sentence by sentence, through the C ABI.
 
+mod bad_input;
+mod cache;
+mod checking;
+mod choice;
 mod events;
+mod exit;
+mod exports;
 mod fixtures;
+mod foreign_memory;
+mod launches;
+mod memory;
+mod modules;
+mod profiling;
+mod refusals;
+mod registration;
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod warm_path;
 
 fn main() {
-    support::run(vec![("events", events::cases())]);
+    support::run(vec![
+        ("bad_input", bad_input::cases()),
+        ("cache", cache::cases()),
+        ("checking", checking::cases()),
+        ("choice", choice::cases()),
+        ("events", events::cases()),
+        ("exit", exit::cases()),
+        ("exports", exports::cases()),
+        ("foreign_memory", foreign_memory::cases()),
+        ("launches", launches::cases()),
+        ("memory", memory::cases()),
+        ("modules", modules::cases()),
+        ("profiling", profiling::cases()),
+        ("refusals", refusals::cases()),
+        ("registration", registration::cases()),
+        ("streams", streams::cases()),
+        ("warm_path", warm_path::cases()),
+    ]);
 }

@@ -50,3 +50,5 @@ kernel void store_indirectly(global const ulong *table, long index, uint value) 
 }
 
 kernel void nothing(void) {}
+
+kernel void address_of(global uint *pointer, global ulong *seen) { seen[0] = (ulong)pointer; }

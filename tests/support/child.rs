@@ -67,7 +67,8 @@ impl Child {
     pub fn command(&self) -> Command {
         let mut command = Command::new(std::env::current_exe().unwrap());
         for (name, _) in std::env::vars() {
-            let is_setting = name.starts_with("MGPU_") && name != "MGPU_LIBRARY";
+            let is_setting =
+                name.starts_with("MGPU_") && !["MGPU_LIBRARY", "MGPU_SYCL_ROOT"].contains(&&*name);
             if is_setting || name.starts_with("STRICT_") || name == "ONEAPI_DEVICE_SELECTOR" {
                 command.env_remove(name);
             }

@@ -1,5 +1,6 @@
 //! Builds a module for a device, once, through the disk cache.
 
+use std::cell::Cell;
 use std::ffi::CString;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -7,7 +8,7 @@ use std::time::Instant;
 use super::image::refused;
 use super::{Image, Module};
 use crate::backend::{Program, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::runtime::disk_cache::Entry;
 
@@ -24,6 +25,22 @@ pub struct Build {
     device: usize,
     variant: Variant,
     program: OnceLock<Result<Arc<dyn Program>>>,
+}
+
+thread_local! {
+    // Has no destructor, so the exit handler may read it.
+    static IS_BUILDING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For the exit handler: Intel's CPU driver calls `exit` on some modules that it cannot read.
+pub fn check_not_building() -> Result<()> {
+    if !IS_BUILDING.get() {
+        return Ok(());
+    }
+    Err(Error::new(
+        "the module failed to build: the driver's compiler ended the process (see its message above)",
+        "the module probably has an instruction, extension or capability that the driver does not know",
+    ))
 }
 
 impl Runtime {
@@ -94,7 +111,10 @@ impl Runtime {
         {
             return Ok((program, true));
         }
-        let program = context.build(device, Source::Spirv(words), &flags)?;
+        IS_BUILDING.set(true);
+        let built = context.build(device, Source::Spirv(words), &flags);
+        IS_BUILDING.set(false);
+        let program = built?;
         if let Some(entry) = entry
             && let Ok(binary) = program.binary()
             && !binary.is_empty()

@@ -18,7 +18,7 @@ use super::fence::Fence;
 use super::handle::{Handle, Kind};
 use crate::error::{Error, Result};
 use crate::sync::{Mutex, RwLock};
-pub use build::Variant;
+pub use build::{Variant, check_not_building};
 pub use extent::measure;
 pub use function::Function;
 pub use image::Image;
