@@ -54,6 +54,14 @@ pub fn tuned_csr(types: Types, device: DeviceKind) -> Option<&'static Module> {
     }
 }
 
+pub fn scatter(types: Types) -> &'static Module {
+    match types.factors.accumulator() {
+        ValueType::F64 => module!("scatter_cpu_f64"),
+        ValueType::I32 => module!("scatter_cpu_integers"),
+        _ => module!("scatter_cpu_floats"),
+    }
+}
+
 pub fn dense_row_spgemm(types: Types, device: DeviceKind) -> Option<&'static Module> {
     match (types.factors, device) {
         (ValueType::F32, DeviceKind::Cpu) => Some(module!("spgemm_cpu_f32")),

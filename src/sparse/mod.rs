@@ -1,7 +1,7 @@
 //! The sparse library calls, as kernels of our own on the runtime's streams.
 //!
-//! Only CSR has product kernels. Every other format and transpose is first sorted into CSR in
-//! scratch memory, which keeps the kernels few and the results the same from run to run.
+//! The product kernels take CSR. Other formats and transposes are first sorted into it in scratch
+//! memory, which keeps the kernels few and the results the same from run to run.
 
 mod arguments;
 mod check;
@@ -11,6 +11,7 @@ mod layout;
 pub mod matrix;
 pub mod products;
 mod queue;
+mod scatter;
 pub mod spgemm;
 pub mod two_of_four;
 pub mod types;

@@ -4,7 +4,7 @@ use super::arguments::arguments;
 use super::matrix::{Address, Csr, Dense, Sparse, check_shapes};
 use super::queue::Queue;
 use super::types::{Mode, Types, ValueType};
-use super::{check, kernels, layout};
+use super::{check, kernels, layout, scatter};
 use crate::error::Result;
 
 /// Rows plus entries in a GPU work-group's tile of SpMV.
@@ -52,6 +52,9 @@ fn times_dense(
     check::dense(queue, names[2], c)?;
     if a.entries == 0 || c.elements() == 0 {
         return Ok(());
+    }
+    if scatter::suits(queue, a, a_mode, c) {
+        return scatter::spmv(queue, (a, a_mode), b.values, c, types);
     }
     let a = layout::csr(queue, a, a_mode)?;
     let b = layout::row_major(queue, b, b_mode)?;

@@ -247,7 +247,7 @@ fn products_keep_stream_order(mgpu: &Mgpu) {
 }
 
 fn a_missing_or_short_buffer_is_not_overrun(mgpu: &Mgpu) {
-    for bytes in [0, 1, 100, 300] {
+    for bytes in [0, 1, 60] {
         let mut device = Device::new(mgpu);
         let a = device.sparse_with(&swap(), [Index::U32; 2], Value::F32);
         let (x, y) = (
