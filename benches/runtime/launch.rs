@@ -40,6 +40,11 @@ impl<'a> Adder<'a> {
         (self.abi.sync)(self.stream);
     }
 
+    pub fn launch_on(&self, stream: Handle) {
+        self.abi
+            .launch(self.function, ONE_THREAD, stream, &self.blocks);
+    }
+
     pub fn sequence(&self) {
         self.sequence_in(self.module);
     }

@@ -1,6 +1,7 @@
 //! The runtime's benchmarks, through the C ABI. docs/benchmarks.md has the method.
 //!
-//! Arguments name groups: `launch`, `buffers`, `cache`, `fill`, `million`, or `runtime` for all.
+//! Arguments name groups: `launch`, `buffers`, `cache`, `fill`, `million`, `scaling`; or
+//! `runtime` for all.
 
 mod abi;
 mod cache;
@@ -10,6 +11,7 @@ mod kernels;
 mod launch;
 mod measure;
 mod memory;
+mod scaling;
 
 use std::process::Command;
 
@@ -17,7 +19,7 @@ use abi::Abi;
 
 /// Tells a child what it is for: a back end's name, or `first-use`.
 const ROLE: &str = "MGPU_BENCH_ROLE";
-const GROUPS: [&str; 5] = ["launch", "buffers", "cache", "fill", "million"];
+const GROUPS: [&str; 6] = ["launch", "buffers", "cache", "fill", "million", "scaling"];
 
 fn child(role: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
@@ -64,7 +66,8 @@ fn measure_backend(backend: &str, groups: &[&str]) {
             "buffers" => memory::five_buffers(&ours, &plain),
             "cache" => cache::warm_against_cold(),
             "fill" => memory::fill(&ours),
-            _ => launch::resident_memory(&ours),
+            "million" => launch::resident_memory(&ours),
+            _ => scaling::crowded_against_empty(&ours, &plain),
         }
     }
 }

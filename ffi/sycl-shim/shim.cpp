@@ -98,12 +98,6 @@ sycl::kernel wrap_level_zero(const sycl::context &context, void *module, void *k
                                        context);
 }
 
-// SYCL's own handler would end the process; this one surfaces the error in the waiting call.
-void rethrow(const sycl::exception_list &errors) {
-  if (errors.size() > 0)
-    std::rethrow_exception(*errors.begin());
-}
-
 } // namespace
 
 const char *mgpu_sycl_visit_devices(mgpu_sycl_visitor visit, void *state) {
@@ -165,7 +159,7 @@ const char *mgpu_sycl_create_queue(mgpu_sycl_platform *platform, size_t device, 
         timed ? sycl::property_list{in_order, sycl::property::queue::enable_profiling{}}
               : sycl::property_list{in_order};
     *queue = new mgpu_sycl_queue{
-        sycl::queue(*platform->context, platform->devices[device], rethrow, properties)};
+        sycl::queue(*platform->context, platform->devices[device], properties)};
   });
 }
 
@@ -208,8 +202,9 @@ const char *mgpu_sycl_wait_for(mgpu_sycl_queue *queue, mgpu_sycl_event *event) {
                 [&](sycl::handler &handler) { handler.ext_oneapi_barrier({event->event}); });
 }
 
+// We submit no host task and no buffer, so errors are never asynchronous: the waits throw them.
 const char *mgpu_sycl_finish(mgpu_sycl_queue *queue) {
-  return guarded([&] { queue->queue.wait_and_throw(); });
+  return guarded([&] { queue->queue.wait(); });
 }
 
 const char *mgpu_sycl_is_idle(mgpu_sycl_queue *queue, bool *idle) {
@@ -224,7 +219,7 @@ const char *mgpu_sycl_is_complete(mgpu_sycl_event *event, bool *complete) {
 }
 
 const char *mgpu_sycl_wait(mgpu_sycl_event *event) {
-  return guarded([&] { event->event.wait_and_throw(); });
+  return guarded([&] { event->event.wait(); });
 }
 
 const char *mgpu_sycl_device_times(mgpu_sycl_event *event, uint64_t *start, uint64_t *end) {

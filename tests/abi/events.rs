@@ -57,6 +57,7 @@ fn a_wait_ignores_later_records_and_later_work(mgpu: &Mgpu) {
     let gate = Gate::close(mgpu, source);
     mgpu.record(reused, source);
     mgpu.sync_event(kept);
+    gate.wait_until_running();
     mgpu.sync(waiter);
     assert_eq!(read(cell, 0), 5);
     gate.open();

@@ -87,8 +87,10 @@ impl Gate {
         Self(unsafe { &*(flags as *const _) })
     }
 
+    /// Must precede a wait for other work: on the CPU device, a waiting thread picks up any kernel
+    /// that has not started. The strict driver starts none unasked.
     pub fn wait_until_running(&self) {
-        while self.0[0].load(SeqCst) == 0 {
+        while !on_strict_driver() && self.0[0].load(SeqCst) == 0 {
             std::thread::yield_now();
         }
     }
@@ -110,6 +112,10 @@ impl Gate {
 pub fn gated(case: Case) -> Case {
     let has_gates = |target: &Target| target.is_cpu() || target.is_strict();
     case.only(has_gates).env("STRICT_POLLS", "4000000000")
+}
+
+pub fn on_strict_driver() -> bool {
+    std::env::var_os("ZE_ENABLE_ALT_DRIVERS").is_some()
 }
 
 pub fn resident_bytes() -> usize {

@@ -10,7 +10,9 @@ mod exports;
 mod fixtures;
 mod foreign_memory;
 mod launches;
+mod load;
 mod memory;
+mod model;
 mod modules;
 mod profiling;
 mod refusals;
@@ -31,7 +33,9 @@ fn main() {
         ("exports", exports::cases()),
         ("foreign_memory", foreign_memory::cases()),
         ("launches", launches::cases()),
+        ("load", load::cases()),
         ("memory", memory::cases()),
+        ("model", model::cases()),
         ("modules", modules::cases()),
         ("profiling", profiling::cases()),
         ("refusals", refusals::cases()),

@@ -1,6 +1,7 @@
 use crate::case;
 use crate::fixtures::{
-    Gate, basic, gated, read, resident_bytes, shared_words, step, store_slowly, write,
+    Gate, basic, gated, on_strict_driver, read, resident_bytes, shared_words, step, store_slowly,
+    write,
 };
 use crate::support::{Case, Mgpu, NULL, Target};
 
@@ -90,8 +91,8 @@ fn a_free_does_not_block_and_the_block_is_not_reused(mgpu: &Mgpu) {
 }
 
 fn a_free_that_overflows_the_pool_does_not_block(mgpu: &Mgpu) {
-    let is_strict = std::env::var_os("ZE_ENABLE_ALT_DRIVERS").is_some();
-    let block = mgpu.alloc(if is_strict { 100 * MIB } else { 1100 * MIB }, NULL, 0);
+    let beyond_the_pool = if on_strict_driver() { 100 } else { 1100 };
+    let block = mgpu.alloc(beyond_the_pool * MIB, NULL, 0);
     let (small, earlier) = (mgpu.alloc(64, NULL, 0), mgpu.stream());
     let (first_gate, passed) = (Gate::close(mgpu, earlier), mgpu.event());
     mgpu.free(block, NULL);

@@ -79,6 +79,7 @@ fn null_is_one_ordinary_stream(mgpu: &Mgpu) {
 
 fn null_waits_for_no_other_stream(mgpu: &Mgpu) {
     let (cell, gate) = (shared_words(mgpu, 1), Gate::close(mgpu, mgpu.stream()));
+    gate.wait_until_running();
     step(mgpu, cell, 1, 4, NULL);
     mgpu.sync(NULL);
     assert_eq!(read(cell, 0), 4);

@@ -64,7 +64,10 @@ fn count_allocations() {
     let spirv = kernels::spirv("basic.cl");
     // SAFETY: the calls are those that the compiler emits, with the kernel's own arguments.
     unsafe {
+        // The first call silences panics, which in a linked copy includes those of this test.
+        let report = std::panic::take_hook();
         let (cell, amount) = (mgpuMemAlloc(4, 0, 1), 1u32);
+        std::panic::set_hook(report);
         mgpuMemset32(cell, 0, 1, 0);
         mgpuStreamSynchronize(0);
         let params = [&raw const cell as usize, &raw const amount as usize];

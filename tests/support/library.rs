@@ -2,7 +2,7 @@
 //! cases can pass bad ones.
 
 use std::ffi::{CString, c_char};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub type Handle = usize;
@@ -21,10 +21,10 @@ macro_rules! exports {
 
         #[allow(clippy::too_many_arguments)]
         impl Mgpu {
-            fn open() -> Self {
+            pub fn open(path: &Path) -> Self {
                 // SAFETY: the library is ours, and the types are those of mgpu.h.
                 unsafe {
-                    let library = libloading::Library::new(Self::path()).unwrap();
+                    let library = libloading::Library::new(path).unwrap();
                     Self { $($method: *library.get(stringify!($symbol)).unwrap(),)* library }
                 }
             }
@@ -75,7 +75,7 @@ exports! {
 impl Mgpu {
     pub fn get() -> &'static Self {
         static LIBRARY: OnceLock<Mgpu> = OnceLock::new();
-        LIBRARY.get_or_init(Self::open)
+        LIBRARY.get_or_init(|| Self::open(&Self::path()))
     }
 
     /// `MGPU_LIBRARY`, or the one that cargo built beside this executable.
