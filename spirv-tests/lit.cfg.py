@@ -77,6 +77,7 @@ substitutions = {
     "%{libraries}": f"-O0 --entry-point-result=void --shared-libs={shlex.quote(libraries)}",
     "%{spirv-kernels}": passes("spirv").replace(",gpu-module-to-binary", ""),
     "%{general-kernels}": passes("general").replace(" --gpu-module-to-binary", ""),
+    "%{general-unoptimized}": passes("general").replace("attach-target", "attach-target=O=0"),
     "%{spirv-without-bare-pointers}": passes("spirv").replace("kernels=true", "kernels=false"),
 }
 for pipeline in (HERE / "pipelines").glob("*.pipeline"):

@@ -1,9 +1,11 @@
 // REQUIRES: llvm-route
 // RUN: mlir-opt %s %{general} | mlir-runner %{libraries} | FileCheck %s
 // RUN: mlir-opt %s %{general} | env MGPU_HOST_REGISTER=mirror mlir-runner %{libraries} | FileCheck %s
+// RUN: mlir-opt %s %{general-unoptimized} | mlir-runner %{libraries} | FileCheck %s
 
 // One kernel takes a rank-0 memref, a read-only constant, an empty memref, and rows far into a
 // matrix. The pointer of those rows is the matrix's, which lies below the registered range.
+// The constant's base pointer is garbage, and unoptimized code still packs it into a descriptor.
 
 // CHECK: ( 0, 0 )
 // CHECK-NEXT: ( 70, 140 )

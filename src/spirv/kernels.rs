@@ -69,7 +69,7 @@ pub fn read(index: &Index, types: &Types) -> Result<Vec<Kernel>> {
         let mut kernel = requirements.get(&function).cloned().unwrap_or_default();
         kernel.name = entry.string(3);
         if !names.insert(kernel.name.clone()) {
-            return Err(entry.damaged(format_args!("repeats the kernel name '{}'", kernel.name)));
+            return Err(entry.damaged(format_args!("repeats the kernel name `{}`", kernel.name)));
         }
         kernel.parameters = reader.parameters(entry)?;
         reader.add_needs(&mut kernel, function)?;

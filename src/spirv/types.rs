@@ -98,7 +98,7 @@ impl<'a> Types<'a> {
         }
         let id = vector.word(1);
         let user = match self.kernel_taking(id) {
-            Some(kernel) => format!("kernel '{kernel}' has a parameter of type"),
+            Some(kernel) => format!("kernel `{kernel}` has a parameter of type"),
             None => "the SPIR-V module uses the type".into(),
         };
         Err(Error(format!(

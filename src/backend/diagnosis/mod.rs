@@ -116,6 +116,17 @@ pub fn sycl() -> Error {
     )
 }
 
+#[cfg(has_sycl)]
+pub fn sycl_listing_failed(error: Error) -> Error {
+    let advice = match variable("ONEAPI_DEVICE_SELECTOR") {
+        Some(_) => {
+            "correct ONEAPI_DEVICE_SELECTOR, which takes values such as level_zero:gpu, or unset it"
+        }
+        None => "update the driver that the message names, or hide it with ONEAPI_DEVICE_SELECTOR",
+    };
+    Error::new(error.to_string(), advice)
+}
+
 /// The libraries that an OpenCL loader would try.
 fn opencl_drivers() -> Vec<String> {
     let named = variable("OCL_ICD_FILENAMES").unwrap_or_default();

@@ -14,7 +14,7 @@ use shim::mgpu_sycl_device;
 
 pub fn discover() -> Result<Vec<Offer>> {
     let shim = shim::load()?;
-    let mut found = visit_devices(shim)?;
+    let mut found = visit_devices(shim).map_err(diagnosis::sycl_listing_failed)?;
     // A GPU shows under both drivers; Level Zero also loads native binaries.
     found.sort_by_key(|device| !device.is_level_zero);
 

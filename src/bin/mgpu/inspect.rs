@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<()> {
     let source = Source::read(&arguments.file)?;
-    let contents = if is_mlir(&source.bytes) {
+    let contents = if source.is_mlir() {
         lower::binaries(&source, &arguments.lowering)?
     } else {
         vec![(source.name, source.bytes)]
@@ -53,20 +53,6 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     } else {
         print(to_text(&modules, device.as_ref())?)
     }
-}
-
-/// Bytecode, or text that starts as neither SPIR-V assembly nor PTX does.
-fn is_mlir(content: &[u8]) -> bool {
-    let is_binary = |text: &&str| text.starts_with("!<arch>") || text.contains(['\0', '\x03']);
-    let Some(text) = str::from_utf8(content).ok().filter(|text| !is_binary(text)) else {
-        return content.starts_with(b"ML\xefR");
-    };
-    let mut code = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with("//"));
-    code.next()
-        .is_some_and(|line| !line.starts_with([';', '.']) && !line.starts_with("Op"))
 }
 
 fn needs(kernel: &KernelInfo) -> Vec<String> {

@@ -35,6 +35,21 @@ impl Source {
             bytes: converted.unwrap_or(raw),
         })
     }
+
+    /// Whether it is MLIR bytecode, or text that starts as no kind of compiled module does.
+    pub fn is_mlir(&self) -> bool {
+        if self.bytes.contains(&0) {
+            return self.bytes.starts_with(b"ML\xefR");
+        }
+        let lines = self
+            .bytes
+            .split(|&byte| byte == b'\n')
+            .map(<[u8]>::trim_ascii);
+        let mut code = lines.filter(|line| !line.is_empty() && !line.starts_with(b"//"));
+        // SPIR-V assembly, PTX, and a binary module that ends before its first zero byte.
+        let is_compiled = |line: &[u8]| matches!(line, [b';' | b'.' | 3, ..] | [b'O', b'p', ..]);
+        !self.bytes.is_empty() && !code.next().is_some_and(is_compiled)
+    }
 }
 
 /// The text as plain UTF-8, if it starts with a byte-order mark. PowerShell's `>` writes UTF-16.

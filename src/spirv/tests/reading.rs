@@ -198,5 +198,5 @@ fn damage_is_named() {
     let stray = EMPTY_KERNEL.replace("%entry", "%p = OpFunctionParameter %i32 %entry");
     assert_refused(&module("", &stray), "its function type");
     let twice = module(r#"OpEntryPoint Kernel %k "k""#, EMPTY_KERNEL);
-    assert_refused(&twice, "repeats the kernel name 'k'");
+    assert_refused(&twice, "repeats the kernel name `k`");
 }

@@ -91,7 +91,7 @@ fn parameters_have_kinds_sizes_and_names() {
 #[test]
 fn odd_vectors_are_refused_with_their_kernel() {
     let module = taking("", "%t = OpTypeVector %i32 5", "%t");
-    assert_refused(&module, "kernel 'k' has a parameter of type vector<5xi32>");
+    assert_refused(&module, "kernel `k` has a parameter of type vector<5xi32>");
 }
 
 #[test]

@@ -9,13 +9,14 @@ use super::pipeline::is_lowered;
 use super::program::{Op, Program};
 
 const MAX_REPORTED_OPS: usize = 5;
+const MAX_LINE_LENGTH: usize = 400;
 const MAX_ERROR_LINES: usize = 20;
 
 /// What `mlir-opt`'s messages mean. The first that matches counts.
 const MESSAGE_HINTS: &[(&str, &str)] = &[
     (
         "'gpu.shuffle'",
-        "the width must be a constant that equals the kernel's intel_reqd_sub_group_size attribute, and 16 is the only size that runs",
+        "the width of a shuffle must be the constant 16, in the general pipeline",
     ),
     ("'gpu.all_reduce'", REDUCTION_HINT),
     ("'gpu.subgroup_reduce'", REDUCTION_HINT),
@@ -49,7 +50,9 @@ pub fn summary(errors: &str) -> String {
         .lines()
         .take_while(|line| !is_dump(line))
         .take(MAX_ERROR_LINES);
-    lines.collect::<Vec<_>>().join("\n")
+    // A quoted source line may hold a huge constant.
+    let shortened = |line: &str| line.chars().take(MAX_LINE_LENGTH).collect::<String>();
+    lines.map(shortened).collect::<Vec<_>>().join("\n")
 }
 
 pub fn failure(errors: &str, status: ExitStatus, version: u32) -> Error {
@@ -143,6 +146,7 @@ fn likely_fix(op: &Op) -> &'static str {
             "math" => {
                 "MLIR has no lowering for this function here; write it with exp, log and arithmetic"
             }
+            "gpu" if op.name.contains("cluster") => "Intel's devices have no thread-block clusters",
             "linalg" | "tensor" | "bufferization" => "try --pipeline linalg",
             "sparse_tensor" => "try --pipeline sparse",
             "nvgpu" | "nvvm" | "amdgpu" | "rocdl" => "it belongs to another vendor's GPUs",

@@ -1,6 +1,6 @@
 //! Gives kernels what their route to SPIR-V needs and no stock pass adds.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::pipeline::spirv_capabilities;
 use super::program::{Edits, Op, Program};
@@ -40,6 +40,31 @@ pub fn add_target_environment(program: &Program) -> Result<Edits> {
         .into_iter()
         .filter(|op| op.name == "gpu.module" && lacks_it(op));
     Ok(modules.map(|op| with_attribute(op, ENVIRONMENT)).collect())
+}
+
+/// A `gpu.shuffle` lowers only if its width is the `intel_reqd_sub_group_size` of its function.
+/// But the XeVM target runs every kernel in subgroups of 16, so another width gives garbage.
+pub fn set_subgroup_size(program: &Program) -> Result<Edits> {
+    const NAME: &str = "intel_reqd_sub_group_size";
+    const SIZE: &str = "16 : i32";
+    let mut edits = Edits::new();
+    let mut function = None;
+    for op in program.ops() {
+        if matches!(op.name, "gpu.func" | "func.func") {
+            function = Some(op);
+        } else if let ("gpu.shuffle", Some(function)) = (op.name, function) {
+            match function.attribute(NAME) {
+                None => edits.extend([with_attribute(function, &format!("{NAME} = {SIZE}"))]),
+                Some(size) => ensure!(
+                    size == SIZE,
+                    "{}: gpu.shuffle would give wrong results: its kernel has {NAME} = {size}, \
+                     and MLIR's XeVM target forces 16; write it for a width of 16",
+                    program.source_position(&op).unwrap_or_default()
+                ),
+            }
+        }
+    }
+    Ok(edits)
 }
 
 /// The last line of an op that has regions, with one more attribute.

@@ -6,6 +6,7 @@
 mod diagnose;
 mod host_memory;
 mod kernel_rewrites;
+mod launch_loops;
 mod mlir_opt;
 mod pipeline;
 mod program;
@@ -21,6 +22,8 @@ use crate::toolchain::Toolchain;
 use mlir_opt::Stages;
 use pipeline::{Front, Pipeline, Plan, Route};
 pub use program::Program;
+
+const FIRST_TO_READ_ATTACHED_TARGETS: u32 = 22;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -111,12 +114,19 @@ fn follow(plan: Plan, stages: &mut Stages, version: u32) -> Result<String> {
         stages.rewrite(tokens::reveal)?;
     }
 
-    if plan.route == Route::Spirv && version < 22 {
-        stages.rewrite(kernel_rewrites::add_target_environment)?;
-    }
+    stages.rewrite(launch_loops::release_arguments)?;
+
     match plan.route {
-        Route::Spirv => stages.rewrite(kernel_rewrites::add_entry_point_abi)?,
-        Route::Llvm => stages.rewrite(kernel_rewrites::number_address_spaces)?,
+        Route::Spirv => {
+            stages.rewrite(kernel_rewrites::add_entry_point_abi)?;
+            if version < FIRST_TO_READ_ATTACHED_TARGETS {
+                stages.rewrite(kernel_rewrites::add_target_environment)?;
+            }
+        }
+        Route::Llvm => {
+            stages.rewrite(kernel_rewrites::set_subgroup_size)?;
+            stages.rewrite(kernel_rewrites::number_address_spaces)?;
+        }
     }
     stages.run(&plan.back_passes(stages.program()))?;
     diagnose::check_nothing_is_left(stages.program())?;

@@ -8,11 +8,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::mlir_opt;
 use crate::source::Source;
 use crate::toolchain::Toolchain;
+
+const DEVICE_REGIONS: [&str; 2] = ["gpu.module", "gpu.launch"];
+const LOOPS: [&str; 4] = ["scf.for", "scf.while", "scf.parallel", "affine.for"];
 
 #[derive(Clone)]
 pub struct Program {
@@ -26,6 +29,8 @@ pub struct Op<'a> {
     pub results: &'a str,
     /// Whether it is inside a `gpu.module` or a `gpu.launch`.
     pub on_device: bool,
+    /// Whether it is inside a structured loop of its function.
+    pub in_loop: bool,
     /// The op's first line and its number, counted from 0.
     pub line: &'a str,
     pub number: usize,
@@ -42,6 +47,11 @@ pub type Edits = BTreeMap<usize, String>;
 impl Program {
     /// Has `mlir-opt` parse and verify the source.
     pub fn parse(toolchain: &Toolchain, source: &Source) -> Result<Program> {
+        ensure!(
+            source.is_mlir() || source.bytes.trim_ascii().is_empty(),
+            "{} is not an MLIR program; if it is a SPIR-V module, `mgpu inspect` shows its kernels",
+            source.name
+        );
         mlir_opt::parse(toolchain, &source.bytes, &source.name)
     }
 
@@ -82,9 +92,10 @@ impl Program {
                 && let Some((results, named)) = code.split_once('"')
                 && let Some((name, rest)) = named.split_once('"')
             {
-                let on_device = open.last().is_some_and(|&parent| {
-                    ops[parent].on_device || matches!(ops[parent].name, "gpu.module" | "gpu.launch")
-                });
+                let parent = open.last().map(|&parent| ops[parent]);
+                let on_device =
+                    parent.is_some_and(|it| it.on_device || DEVICE_REGIONS.contains(&it.name));
+                let in_loop = parent.is_some_and(|it| it.in_loop || LOOPS.contains(&it.name));
                 if line.ends_with("({") {
                     open.push(ops.len());
                 }
@@ -92,6 +103,7 @@ impl Program {
                     name,
                     results: results.trim_end_matches([' ', '=']),
                     on_device,
+                    in_loop,
                     line,
                     number,
                     last_line: line,
