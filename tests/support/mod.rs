@@ -113,7 +113,12 @@ pub fn run(groups: Vec<(&str, Vec<Case>)>) {
                 },
             ));
         }
-        assert!(trials.len() > before, "{} applies to no target", case.name);
+        let is_narrowed = targets.len() == 1;
+        assert!(
+            is_narrowed || trials.len() > before,
+            "{} applies to no target",
+            case.name
+        );
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

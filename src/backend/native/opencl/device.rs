@@ -60,7 +60,9 @@ pub fn describe(id: cl::cl_device_id) -> Result<DeviceInfo> {
     };
     let system_access = numbers(cl::CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL);
     let max_block = numbers(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES);
-    let subgroup_sizes = numbers(cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+    let mut subgroup_sizes = numbers(cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+    // PoCL lists every number up to its largest block.
+    subgroup_sizes.retain(|size| size.is_power_of_two());
     let is_intel_gpu = kind == DeviceKind::Gpu && device.vendor_id().map_err(query)? == 0x8086;
 
     Ok(DeviceInfo {
