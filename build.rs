@@ -1,7 +1,7 @@
 //! Compiles the SYCL shim into a shared object that the library carries, when oneAPI is at hand.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 const SHIM: &str = "ffi/sycl-shim";
 
@@ -10,15 +10,24 @@ fn main() {
     println!("cargo::rerun-if-changed={SHIM}");
     // Driver threads and our exit handler outlive any dlclose.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    // CMakeLists.txt and ./dev name their links after the same number.
+    let major = env!("CARGO_PKG_VERSION_MAJOR");
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libmgpu_oneapi.so.{major}");
 
     let strict = variable("MGPU_STRICT_BUILD").is_some();
-    let Some(root) = sycl_root() else {
+    let named = variable("MGPU_SYCL_ROOT");
+    if named.as_deref() == Some(Path::new("off")) {
+        return;
+    }
+    let Some(root) = sycl_root(named) else {
         let missing = "no SYCL headers: set MGPU_SYCL_ROOT to a oneAPI compiler folder";
         assert!(!strict, "{missing}");
         println!("cargo::warning=building without the SYCL back end; {missing}");
         return;
     };
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let major = sycl_major_version(&root);
+    println!("cargo::rustc-env=MGPU_SYCL_MAJOR={major}");
     compile_shim(&root, &out, strict);
     bind_shim(&out);
     println!("cargo::rustc-cfg=has_sycl");
@@ -31,10 +40,9 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// `CMPLR_ROOT` is what oneAPI's `setvars.sh` sets.
-fn sycl_root() -> Option<PathBuf> {
+fn sycl_root(named: Option<PathBuf>) -> Option<PathBuf> {
     let has_headers = |root: &PathBuf| root.join("include/sycl/sycl.hpp").is_file();
-    match variable("MGPU_SYCL_ROOT") {
-        Some(off) if off == Path::new("off") => None,
+    match named {
         Some(root) => {
             let shown = root.display();
             assert!(
@@ -47,10 +55,19 @@ fn sycl_root() -> Option<PathBuf> {
     }
 }
 
-fn compile_shim(root: &Path, out: &Path, strict: bool) {
+/// The number in libsycl's soname.
+fn sycl_major_version(root: &Path) -> u32 {
+    let header = root.join("include/sycl/version.hpp");
     // A new oneAPI in the same folder may bring a new soname.
-    let version = root.join("include/sycl/version.hpp");
-    println!("cargo::rerun-if-changed={}", version.display());
+    println!("cargo::rerun-if-changed={}", header.display());
+    let text = fs::read_to_string(&header).unwrap_or_default();
+    text.lines()
+        .find_map(|line| line.strip_prefix("#define __LIBSYCL_MAJOR_VERSION"))
+        .and_then(|number| number.trim().parse().ok())
+        .unwrap_or_else(|| panic!("{} gives no major version", header.display()))
+}
+
+fn compile_shim(root: &Path, out: &Path, strict: bool) {
     // `cc` itself makes only static archives, so we take its compiler and flags.
     let mut command = cc::Build::new()
         .cpp(true)

@@ -6,6 +6,8 @@ deps=${MGPU_DEPS_DIR:-$root/.deps}
 # shellcheck disable=SC2034 # read by the scripts that source this one
 target=${CARGO_TARGET_DIR:-$root/target}
 mlir_version=22
+# Installed only where there is no Rust.
+rust_toolchain=1.95.0
 oneapi_wheel='dpcpp-cpp-rt==2026.2.1'
 mkl_wheel='mkl==2026.2.2'
 exported=()
@@ -51,14 +53,21 @@ as_root() {
   fi
 }
 
+apt_update() {
+  [[ -z ${apt_updated:-} ]] || return 0
+  # One unreachable source must not stop an install that does not need it.
+  as_root apt-get update -qq >&2 || say "apt-get update failed; trying with the lists at hand"
+  apt_updated=1
+}
+
+apt_offers() {
+  have apt-get && apt_update && [[ $(LC_ALL=C apt-cache policy "$1") == *'Candidate: '[0-9]* ]]
+}
+
 apt_install() {
   have apt-get || die "there is no apt-get here; install the equivalent of: $*"
   say "installing with apt: $*"
-  if [[ -z ${apt_updated:-} ]]; then
-    # One unreachable source must not stop an install that does not need it.
-    as_root apt-get update -qq >&2 || say "apt-get update failed; trying with the lists at hand"
-    apt_updated=1
-  fi
+  apt_update
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2 ||
     die "apt could not install: $*"
 }
@@ -80,9 +89,38 @@ install_wheels() {
   echo "$*" >"$venv/.installed"
 }
 
-set_up_toolchain() {
+install_test_tools() { install_wheels test-tools lit==23.1.8 ruff==0.17.8; }
+
+set_up_rust() {
+  local oldest found
+  oldest=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
   have cargo || prepend_path PATH "$HOME/.cargo/bin"
-  have cargo || die "cargo is missing: install Rust 1.88 or later with rustup"
+  # Without a toolchain, rustup's cargo exists and fails.
+  if ! cargo --version >/dev/null 2>&1; then
+    have rustup || apt_offers rustup ||
+      die "cargo is missing, and apt has no rustup: install Rust $oldest or later with rustup"
+    need rustup rustup
+    say "installing Rust $rust_toolchain with rustup"
+    rustup toolchain install "$rust_toolchain" --no-self-update --profile minimal \
+      --component clippy,rustfmt >&2 || die "rustup could not install Rust $rust_toolchain"
+    rustup default "$rust_toolchain" >&2
+  fi
+  read -r _ found _ < <(cargo --version)
+  printf '%s\n' "$oldest" "$found" | sort --check=quiet --version-sort ||
+    die "$(command -v cargo) is version $found: install Rust $oldest or later with rustup"
+}
+
+# apt_install_llvm PACKAGE...: older distributions have no LLVM this new.
+apt_install_llvm() {
+  apt_offers "$1" || die "apt does not offer $1 here. Debian 12 and Ubuntu 26.04 have it." \
+    "Elsewhere, add the LLVM project's apt repository for version $mlir_version, or put the bin" \
+    "folder of an LLVM build on PATH, with mlir-opt, mlir-runner, FileCheck and, for the tests," \
+    "mlir-translate and clang-$mlir_version"
+  apt_install "$@"
+}
+
+set_up_toolchain() {
+  set_up_rust
   need g++ g++
   # bindgen opens libclang.
   [[ -n ${LIBCLANG_PATH:-} ]] || compgen -G '/usr/lib/llvm-*/lib/libclang*.so*' >/dev/null ||
@@ -95,7 +133,7 @@ set_up_mlir() {
   else
     local tools=/usr/lib/llvm-$mlir_version/bin
     [[ -x $tools/mlir-opt && -x $tools/FileCheck ]] ||
-      apt_install "mlir-$mlir_version-tools" "libmlir-$mlir_version" "llvm-$mlir_version-tools"
+      apt_install_llvm "mlir-$mlir_version-tools" "libmlir-$mlir_version" "llvm-$mlir_version-tools"
     prepend_path PATH "$tools"
   fi
   need spirv-as spirv-tools
@@ -115,6 +153,10 @@ existing_oneapi() {
 
 set_up_oneapi() {
   local oneapi
+  if [[ ${MGPU_SYCL_ROOT:-} == off ]]; then
+    say "MGPU_SYCL_ROOT=off: building without the SYCL back end, and installing no driver"
+    return
+  fi
   oneapi=$(existing_oneapi)
   if [[ -z $oneapi ]]; then
     install_wheels oneapi "$oneapi_wheel"
@@ -150,5 +192,5 @@ set_up_tests() {
   set_up_level_zero
   need shellcheck shellcheck
   # Compiles the OpenCL C kernels of the tests, and checks that kernels/ is current.
-  need "clang-$mlir_version" "clang-$mlir_version"
+  have "clang-$mlir_version" || apt_install_llvm "clang-$mlir_version"
 }

@@ -4,6 +4,7 @@ mod event;
 mod platform;
 mod queue;
 mod shim;
+mod version;
 
 use std::ffi::c_void;
 

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
+use super::version;
 use crate::backend::native::with_sources;
 use crate::error::{Error, Result};
 
@@ -30,6 +31,7 @@ pub fn load() -> Result<&'static Shim> {
 }
 
 fn open() -> Result<Shim> {
+    version::refuse_if_another_is_loaded()?;
     let path = write_to_memory_file().map_err(|error| {
         Error::new(
             format!("cannot unpack the SYCL shim into a memory file: {error}"),
@@ -42,11 +44,12 @@ fn open() -> Result<Shim> {
         Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL).and_then(|it| Shim::from_library(it))
     };
     shim.map_err(|error| {
-        Error::new(
-            format!("the SYCL runtime does not load: {}", with_sources(&error)),
+        let message = with_sources(&error);
+        version::explain(&message).unwrap_or_else(|| Error::new(
+            format!("the SYCL runtime does not load: {message}"),
             "source oneAPI's setvars.sh, or put the folder of the libsycl that this library was \
              built against on LD_LIBRARY_PATH",
-        )
+        ))
     })
 }
 

@@ -1,9 +1,6 @@
 //! `mgpu run`: lowers a program, then becomes `mlir-runner`.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -74,19 +71,21 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         ));
     }
 
-    let input =
-        inheritable_file(lowered.text.as_bytes()).context("cannot store the lowered program")?;
+    let input = library::memory_file(lowered.text.as_bytes())
+        .context("cannot store the lowered program")?;
     let mut command = Command::new(&runner);
-    command
-        .args(runner_arguments)
-        .arg(format!("/proc/self/fd/{}", input.as_raw_fd()));
+    command.args(runner_arguments).arg(input);
     // The runner takes this process over, and so has its stdin, signals and exit status.
     Err(command.exec()).with_context(|| format!("cannot start {}", runner.display()))
 }
 
 /// The runner's `--shared-libs` argument.
 fn libraries(arguments: &Arguments, toolchain: &Toolchain, runner: &Path) -> Result<OsString> {
-    let mut paths = vec![library::find()?];
+    let mut paths = vec![if arguments.print_commands {
+        library::find_lasting()?
+    } else {
+        library::find()?
+    }];
     for name in ["runner_utils", "c_runner_utils", "async_runtime"] {
         paths.push(toolchain.support_library(runner, name)?);
     }
@@ -170,17 +169,4 @@ fn lowering_command(
 fn shell_words(words: &[OsString]) -> Result<String> {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     Ok(shlex::try_join(words.iter().map(AsRef::as_ref))?)
-}
-
-/// A nameless file that stays open across `exec`.
-fn inheritable_file(content: &[u8]) -> io::Result<File> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"lowered.mlir".as_ptr(), 0) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is open, and nothing else owns it.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(content)?;
-    Ok(file)
 }

@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2154 # $deps, $root and $target come from setup.sh
+# Makes the tarball, and checks the files that are only used elsewhere.
+
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+
+# build_package FOLDER: packs what CMake installs, and prints the tarball's path.
+build_package() (
+  local name=mgpu-oneapi-$version-linux-x86_64 staging tarball
+  need cmake cmake
+  need make make
+  mkdir -p "$1"
+  tarball=$(realpath "$1")/$name.tar.gz
+  staging=$(mktemp -d)
+  trap 'rm -rf "$staging"' EXIT
+  say "building $name"
+  cmake -S "$root" -B "$staging/build" --log-level=WARNING -DCMAKE_INSTALL_LIBDIR=lib \
+    "-DMGPU_CARGO_TARGET_DIR=$(realpath -m "$target")" >&2
+  cmake --build "$staging/build" >&2
+  cmake --install "$staging/build" --prefix "$staging/$name" >/dev/null
+  tar --create --gzip --file "$staging/ready" --directory "$staging" --sort=name \
+    --owner=0 --group=0 --numeric-owner --mode=go+rX,go-w "$name"
+  mv "$staging/ready" "$tarball"
+  echo "$tarball"
+)
+
+# Neither Debian nor Ubuntu has actionlint.
+lint_workflows() {
+  local folder=$deps/actionlint linter
+  linter=$(command -v actionlint || echo "$folder/bin/actionlint")
+  if [[ ! -x $linter ]]; then
+    if ! have micromamba; then
+      say "SKIPPED: the workflow is not linted, since neither actionlint nor micromamba is here"
+      return
+    fi
+    say "installing actionlint from conda-forge"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      --no-deps actionlint >&2
+  fi
+  "$linter" "$root"/.github/workflows/*.yml
+}
