@@ -4,6 +4,7 @@
 mod calls;
 mod devices;
 mod failures;
+#[allow(dead_code, reason = "the ABI tests use the rest")]
 #[path = "../abi/fixtures.rs"]
 mod fixtures;
 mod memory;
