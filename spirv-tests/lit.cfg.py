@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import lit.formats
+from lit.TestingConfig import SubstituteCaptures
 
 HERE = Path(__file__).resolve().parent
 
@@ -84,14 +85,16 @@ for pipeline in (HERE / "pipelines").glob("*.pipeline"):
     substitutions[f"%{{{pipeline.stem}}}"] = passes(pipeline.stem)
 if wrapper:
     # The wrapper must start the runner itself, so the tool only lowers.
-    substitutions[r"(?<!\S)mgpu run ([^|]*?)( 2>&1)? \|"] = (
-        f"{shlex.quote(str(mgpu))} lower --mlir-opt {shlex.quote(str(mlir_opt))} \\1"
-        f" | env {watch} {shlex.join([*wrapper, str(runner)])} {substitutions['%{libraries}']}\\2 |"
+    pattern = r"(?<!\S)(?:env ((?:\S+=\S+ )+))?mgpu run ([^|]*?)( 2>&1)? \|"
+    start_runner = f"{watch} {shlex.join([*wrapper, str(runner)])} {substitutions['%{libraries}']}"
+    substitutions[pattern] = SubstituteCaptures(
+        f"{shlex.quote(str(mgpu))} lower --mlir-opt {shlex.quote(str(mlir_opt))} \\2"
+        f" | env \\1{start_runner}\\3 |"
     )
 else:
     tool = shlex.join([str(mgpu), "run", "--mlir-opt", str(mlir_opt)])
     substitutions[command("mgpu run")] = f"{watch} {tool}"
 if not check_results:
     # Refusals still count: their exit status is checked, and they alone merge stderr.
-    substitutions[r"(?<!2>&1 )\| FileCheck %s\S*"] = "| tail -n 0"
+    substitutions[r"(?<!2>&1 )\| FileCheck %s\S*"] = "| wc --bytes"
 config.substitutions = list(substitutions.items())

@@ -1,7 +1,7 @@
 //! The runtime's benchmarks, through the C ABI. docs/benchmarks.md has the method.
 //!
 //! Arguments name groups: `launch`, `buffers`, `cache`, `fill`, `million`, `scaling`; or
-//! `runtime` for all.
+//! `runtime` for all. `simulator` is apart from those, and is run by `./dev test-gpu-sim`.
 
 mod abi;
 mod cache;
@@ -12,12 +12,13 @@ mod launch;
 mod measure;
 mod memory;
 mod scaling;
+mod simulator;
 
 use std::process::Command;
 
 use abi::Abi;
 
-/// Tells a child what it is for: a back end's name, or `first-use`.
+/// Tells a child what it is for: a back end's name, or a role that `main` lists.
 const ROLE: &str = "MGPU_BENCH_ROLE";
 const GROUPS: [&str; 6] = ["launch", "buffers", "cache", "fill", "million", "scaling"];
 
@@ -37,6 +38,9 @@ fn main() {
     let groups: Vec<_> = GROUPS.into_iter().filter(wanted).collect();
     match std::env::var(ROLE).as_deref() {
         Ok("first-use") => cache::first_use(),
+        Ok("simulator-time") => simulator::time(),
+        Ok("simulator-count") => simulator::repeat_for_counting(),
+        Err(_) if names.iter().any(|it| it == "simulator") => simulator::measure(),
         Ok(backend) => measure_backend(backend, &groups),
         Err(_) if groups.is_empty() => {}
         // The library picks its back end once, so each gets a process.

@@ -27,6 +27,17 @@ struct mgpu_sycl_event {
   sycl::event event;
 };
 
+struct Pattern {
+  const void *address;
+  size_t bytes;
+};
+
+// On Level Zero the general `fill` submits a lambda as a kernel, which aborts in code that no device
+// compiler has seen. This one asks the driver to fill, as the general one does everywhere else.
+template <> void sycl::handler::fill(void *to, const Pattern &pattern, size_t count) {
+  fill_impl(to, pattern.address, pattern.bytes, count);
+}
+
 namespace {
 
 constexpr auto level_zero = sycl::backend::ext_oneapi_level_zero;
@@ -81,13 +92,6 @@ void set_argument(sycl::handler &handler, int index, const mgpu_sycl_argument &a
     handler.set_arg(index, sycl::local_accessor<char, 1>(argument.bytes, handler));
     break;
   }
-}
-
-template <typename Element>
-void fill(sycl::handler &handler, void *to, const void *pattern, size_t bytes) {
-  Element value;
-  std::memcpy(&value, pattern, sizeof value);
-  handler.fill(to, value, bytes / sizeof value);
 }
 
 sycl::kernel wrap_level_zero(const sycl::context &context, void *module, void *kernel) {
@@ -184,12 +188,7 @@ const char *mgpu_sycl_copy(mgpu_sycl_queue *queue, void *to, const void *from, s
 const char *mgpu_sycl_fill(mgpu_sycl_queue *queue, void *to, const void *pattern,
                            size_t pattern_bytes, size_t bytes, mgpu_sycl_event **event) {
   return submit(queue, event, [&](sycl::handler &handler) {
-    if (pattern_bytes == 4)
-      fill<uint32_t>(handler, to, pattern, bytes);
-    else if (pattern_bytes == 2)
-      fill<uint16_t>(handler, to, pattern, bytes);
-    else
-      fill<uint8_t>(handler, to, pattern, bytes);
+    handler.fill(to, Pattern{pattern, pattern_bytes}, bytes / pattern_bytes);
   });
 }
 

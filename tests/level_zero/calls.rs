@@ -56,17 +56,7 @@ fn a_warm_loop_creates_no_driver_object(mgpu: &Mgpu) {
     };
     (0..100).for_each(round);
     let calls = Calls::during(|| (0..200).for_each(round));
-    // Only a wait that turns out long needs an event, and the first rounds may have had none. So
-    // each of the two lists may still make one.
-    assert!(
-        calls.count("zeEventCreate") <= 2 && calls.count("zeEventPoolCreate") <= 1,
-        "{calls:?}"
-    );
-    for function in calls
-        .functions()
-        .into_iter()
-        .filter(|name| !name.starts_with("zeEvent"))
-    {
+    for function in calls.functions() {
         let makes_or_ends = ["Create", "Destroy", "MemAlloc", "MemFree"];
         assert!(
             !makes_or_ends.iter().any(|verb| function.contains(verb)),

@@ -8,27 +8,28 @@ use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
 
+/// What the library calls, and the few more that the tests of the strict driver do.
 const FUNCTIONS: &[&str] = &[
     "zeInit(Drivers)?",
-    "zeDriverGet(Properties|ApiVersion|ExtensionProperties|ExtensionFunctionAddress)?",
-    "zeDriverGet(LastErrorDescription|DefaultContext)",
+    "zeDriverGet(Properties|ExtensionProperties|ExtensionFunctionAddress)?",
+    "zeDriverGetDefaultContext",
     "zeDeviceGet(Properties|ComputeProperties|ModuleProperties|MemoryProperties)?",
-    "zeDevice(GetMemoryAccessProperties|GetCommandQueueGroupProperties|GetStatus|CanAccessPeer)",
-    "zeContext(Create|Destroy|GetStatus|MakeMemoryResident)",
+    "zeDevice(GetMemoryAccessProperties|GetCommandQueueGroupProperties|CanAccessPeer)",
+    "zeContextCreate",
     "zeCommandList(CreateImmediate|Destroy|HostSynchronize)",
     "zeCommandListAppend(LaunchKernel|MemoryCopy|MemoryFill|Barrier|SignalEvent|WaitOnEvents)",
-    "zeEventPool(Create|Destroy)",
+    "zeEventPoolCreate",
     "zeEvent(Create|Destroy|HostSynchronize|QueryStatus|HostReset|QueryKernelTimestamp)",
     "zeMem(AllocDevice|AllocShared|AllocHost|Free|GetAllocProperties|GetAddressRange)",
     "zeModule(Create|Destroy|GetNativeBinary|GetKernelNames|BuildLogGetString|BuildLogDestroy)",
     "zeKernel(Create|Destroy|GetProperties|SetArgumentValue|SetGroupSize|SetIndirectAccess)",
-    "zelCheckIsLoaderInTearDown",
 ];
 
 /// What no signature mentions: the structures of `pNext` chains, and the bits of flag words.
 const TYPES: &[&str] = &[
-    "zex_pfn.*",
-    "ze_base_(desc|properties)_t",
+    "zex_pfnKernelGetArgumentSize_t",
+    "ze_base_desc_t",
+    "ze_api_version_t",
     "ze_relaxed_allocation_limits_exp_(desc|flag)_t",
     "ze_external_memmap_sysmem_ext_desc_t",
     "ze_device_ip_version_ext_t",

@@ -264,22 +264,6 @@ pub type _ze_structure_type_t = ::std::os::raw::c_uint;
 pub use self::_ze_structure_type_t as ze_structure_type_t;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct _ze_base_properties_t {
-    pub stype: ze_structure_type_t,
-    pub pNext: *mut ::std::os::raw::c_void,
-}
-impl Default for _ze_base_properties_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub type ze_base_properties_t = _ze_base_properties_t;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
 pub struct _ze_base_desc_t {
     pub stype: ze_structure_type_t,
     pub pNext: *const ::std::os::raw::c_void,
@@ -1021,14 +1005,6 @@ impl Default for _ze_external_memmap_sysmem_ext_desc_t {
 pub type zex_pfnKernelGetArgumentSize_t = ::std::option::Option<
     unsafe extern "C" fn(kernel: ze_kernel_handle_t, index: u32, size: *mut u32) -> ze_result_t,
 >;
-pub type zex_pfnKernelGetArgumentType_t = ::std::option::Option<
-    unsafe extern "C" fn(
-        kernel: ze_kernel_handle_t,
-        index: u32,
-        length: *mut u32,
-        text: *mut ::std::os::raw::c_char,
-    ) -> ze_result_t,
->;
 pub struct Loader {
     __library: ::libloading::Library,
     pub zeInit:
@@ -1042,13 +1018,6 @@ pub struct Loader {
             pCount: *mut u32,
             phDrivers: *mut ze_driver_handle_t,
             desc: *mut ze_init_driver_type_desc_t,
-        ) -> ze_result_t,
-        ::libloading::Error,
-    >,
-    pub zeDriverGetApiVersion: Result<
-        unsafe extern "C" fn(
-            hDriver: ze_driver_handle_t,
-            version: *mut ze_api_version_t,
         ) -> ze_result_t,
         ::libloading::Error,
     >,
@@ -1072,13 +1041,6 @@ pub struct Loader {
             hDriver: ze_driver_handle_t,
             name: *const ::std::os::raw::c_char,
             ppFunctionAddress: *mut *mut ::std::os::raw::c_void,
-        ) -> ze_result_t,
-        ::libloading::Error,
-    >,
-    pub zeDriverGetLastErrorDescription: Result<
-        unsafe extern "C" fn(
-            hDriver: ze_driver_handle_t,
-            ppString: *mut *const ::std::os::raw::c_char,
         ) -> ze_result_t,
         ::libloading::Error,
     >,
@@ -1146,24 +1108,12 @@ pub struct Loader {
         ) -> ze_result_t,
         ::libloading::Error,
     >,
-    pub zeDeviceGetStatus: Result<
-        unsafe extern "C" fn(hDevice: ze_device_handle_t) -> ze_result_t,
-        ::libloading::Error,
-    >,
     pub zeContextCreate: Result<
         unsafe extern "C" fn(
             hDriver: ze_driver_handle_t,
             desc: *const ze_context_desc_t,
             phContext: *mut ze_context_handle_t,
         ) -> ze_result_t,
-        ::libloading::Error,
-    >,
-    pub zeContextDestroy: Result<
-        unsafe extern "C" fn(hContext: ze_context_handle_t) -> ze_result_t,
-        ::libloading::Error,
-    >,
-    pub zeContextGetStatus: Result<
-        unsafe extern "C" fn(hContext: ze_context_handle_t) -> ze_result_t,
         ::libloading::Error,
     >,
     pub zeCommandListCreateImmediate: Result<
@@ -1225,10 +1175,6 @@ pub struct Loader {
             phDevices: *mut ze_device_handle_t,
             phEventPool: *mut ze_event_pool_handle_t,
         ) -> ze_result_t,
-        ::libloading::Error,
-    >,
-    pub zeEventPoolDestroy: Result<
-        unsafe extern "C" fn(hEventPool: ze_event_pool_handle_t) -> ze_result_t,
         ::libloading::Error,
     >,
     pub zeEventCreate: Result<
@@ -1426,16 +1372,6 @@ pub struct Loader {
         ) -> ze_result_t,
         ::libloading::Error,
     >,
-    pub zeContextMakeMemoryResident: Result<
-        unsafe extern "C" fn(
-            hContext: ze_context_handle_t,
-            hDevice: ze_device_handle_t,
-            ptr: *mut ::std::os::raw::c_void,
-            size: usize,
-        ) -> ze_result_t,
-        ::libloading::Error,
-    >,
-    pub zelCheckIsLoaderInTearDown: Result<unsafe extern "C" fn() -> bool, ::libloading::Error>,
 }
 impl Loader {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -1454,16 +1390,12 @@ impl Loader {
         let zeInit = unsafe { __library.get(b"zeInit\0") }.map(|sym| *sym);
         let zeDriverGet = unsafe { __library.get(b"zeDriverGet\0") }.map(|sym| *sym);
         let zeInitDrivers = unsafe { __library.get(b"zeInitDrivers\0") }.map(|sym| *sym);
-        let zeDriverGetApiVersion =
-            unsafe { __library.get(b"zeDriverGetApiVersion\0") }.map(|sym| *sym);
         let zeDriverGetProperties =
             unsafe { __library.get(b"zeDriverGetProperties\0") }.map(|sym| *sym);
         let zeDriverGetExtensionProperties =
             unsafe { __library.get(b"zeDriverGetExtensionProperties\0") }.map(|sym| *sym);
         let zeDriverGetExtensionFunctionAddress =
             unsafe { __library.get(b"zeDriverGetExtensionFunctionAddress\0") }.map(|sym| *sym);
-        let zeDriverGetLastErrorDescription =
-            unsafe { __library.get(b"zeDriverGetLastErrorDescription\0") }.map(|sym| *sym);
         let zeDriverGetDefaultContext =
             unsafe { __library.get(b"zeDriverGetDefaultContext\0") }.map(|sym| *sym);
         let zeDeviceGet = unsafe { __library.get(b"zeDeviceGet\0") }.map(|sym| *sym);
@@ -1481,10 +1413,7 @@ impl Loader {
             unsafe { __library.get(b"zeDeviceGetMemoryAccessProperties\0") }.map(|sym| *sym);
         let zeDeviceCanAccessPeer =
             unsafe { __library.get(b"zeDeviceCanAccessPeer\0") }.map(|sym| *sym);
-        let zeDeviceGetStatus = unsafe { __library.get(b"zeDeviceGetStatus\0") }.map(|sym| *sym);
         let zeContextCreate = unsafe { __library.get(b"zeContextCreate\0") }.map(|sym| *sym);
-        let zeContextDestroy = unsafe { __library.get(b"zeContextDestroy\0") }.map(|sym| *sym);
-        let zeContextGetStatus = unsafe { __library.get(b"zeContextGetStatus\0") }.map(|sym| *sym);
         let zeCommandListCreateImmediate =
             unsafe { __library.get(b"zeCommandListCreateImmediate\0") }.map(|sym| *sym);
         let zeCommandListDestroy =
@@ -1498,7 +1427,6 @@ impl Loader {
         let zeCommandListAppendMemoryFill =
             unsafe { __library.get(b"zeCommandListAppendMemoryFill\0") }.map(|sym| *sym);
         let zeEventPoolCreate = unsafe { __library.get(b"zeEventPoolCreate\0") }.map(|sym| *sym);
-        let zeEventPoolDestroy = unsafe { __library.get(b"zeEventPoolDestroy\0") }.map(|sym| *sym);
         let zeEventCreate = unsafe { __library.get(b"zeEventCreate\0") }.map(|sym| *sym);
         let zeEventDestroy = unsafe { __library.get(b"zeEventDestroy\0") }.map(|sym| *sym);
         let zeCommandListAppendSignalEvent =
@@ -1541,20 +1469,14 @@ impl Loader {
             unsafe { __library.get(b"zeKernelGetProperties\0") }.map(|sym| *sym);
         let zeCommandListAppendLaunchKernel =
             unsafe { __library.get(b"zeCommandListAppendLaunchKernel\0") }.map(|sym| *sym);
-        let zeContextMakeMemoryResident =
-            unsafe { __library.get(b"zeContextMakeMemoryResident\0") }.map(|sym| *sym);
-        let zelCheckIsLoaderInTearDown =
-            unsafe { __library.get(b"zelCheckIsLoaderInTearDown\0") }.map(|sym| *sym);
         Ok(Loader {
             __library,
             zeInit,
             zeDriverGet,
             zeInitDrivers,
-            zeDriverGetApiVersion,
             zeDriverGetProperties,
             zeDriverGetExtensionProperties,
             zeDriverGetExtensionFunctionAddress,
-            zeDriverGetLastErrorDescription,
             zeDriverGetDefaultContext,
             zeDeviceGet,
             zeDeviceGetProperties,
@@ -1564,10 +1486,7 @@ impl Loader {
             zeDeviceGetMemoryProperties,
             zeDeviceGetMemoryAccessProperties,
             zeDeviceCanAccessPeer,
-            zeDeviceGetStatus,
             zeContextCreate,
-            zeContextDestroy,
-            zeContextGetStatus,
             zeCommandListCreateImmediate,
             zeCommandListDestroy,
             zeCommandListHostSynchronize,
@@ -1575,7 +1494,6 @@ impl Loader {
             zeCommandListAppendMemoryCopy,
             zeCommandListAppendMemoryFill,
             zeEventPoolCreate,
-            zeEventPoolDestroy,
             zeEventCreate,
             zeEventDestroy,
             zeCommandListAppendSignalEvent,
@@ -1603,8 +1521,6 @@ impl Loader {
             zeKernelSetIndirectAccess,
             zeKernelGetProperties,
             zeCommandListAppendLaunchKernel,
-            zeContextMakeMemoryResident,
-            zelCheckIsLoaderInTearDown,
         })
     }
     pub unsafe fn zeInit(&self, flags: ze_init_flags_t) -> ze_result_t {
@@ -1633,18 +1549,6 @@ impl Loader {
                 .zeInitDrivers
                 .as_ref()
                 .expect("Expected function, got error."))(pCount, phDrivers, desc)
-        }
-    }
-    pub unsafe fn zeDriverGetApiVersion(
-        &self,
-        hDriver: ze_driver_handle_t,
-        version: *mut ze_api_version_t,
-    ) -> ze_result_t {
-        unsafe {
-            (self
-                .zeDriverGetApiVersion
-                .as_ref()
-                .expect("Expected function, got error."))(hDriver, version)
         }
     }
     pub unsafe fn zeDriverGetProperties(
@@ -1687,18 +1591,6 @@ impl Loader {
                 .expect("Expected function, got error."))(
                 hDriver, name, ppFunctionAddress
             )
-        }
-    }
-    pub unsafe fn zeDriverGetLastErrorDescription(
-        &self,
-        hDriver: ze_driver_handle_t,
-        ppString: *mut *const ::std::os::raw::c_char,
-    ) -> ze_result_t {
-        unsafe {
-            (self
-                .zeDriverGetLastErrorDescription
-                .as_ref()
-                .expect("Expected function, got error."))(hDriver, ppString)
         }
     }
     pub unsafe fn zeDriverGetDefaultContext(
@@ -1818,14 +1710,6 @@ impl Loader {
                 .expect("Expected function, got error."))(hDevice, hPeerDevice, value)
         }
     }
-    pub unsafe fn zeDeviceGetStatus(&self, hDevice: ze_device_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeDeviceGetStatus
-                .as_ref()
-                .expect("Expected function, got error."))(hDevice)
-        }
-    }
     pub unsafe fn zeContextCreate(
         &self,
         hDriver: ze_driver_handle_t,
@@ -1837,22 +1721,6 @@ impl Loader {
                 .zeContextCreate
                 .as_ref()
                 .expect("Expected function, got error."))(hDriver, desc, phContext)
-        }
-    }
-    pub unsafe fn zeContextDestroy(&self, hContext: ze_context_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeContextDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hContext)
-        }
-    }
-    pub unsafe fn zeContextGetStatus(&self, hContext: ze_context_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeContextGetStatus
-                .as_ref()
-                .expect("Expected function, got error."))(hContext)
         }
     }
     pub unsafe fn zeCommandListCreateImmediate(
@@ -1984,14 +1852,6 @@ impl Loader {
                 phDevices,
                 phEventPool,
             )
-        }
-    }
-    pub unsafe fn zeEventPoolDestroy(&self, hEventPool: ze_event_pool_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeEventPoolDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hEventPool)
         }
     }
     pub unsafe fn zeEventCreate(
@@ -2369,28 +2229,6 @@ impl Loader {
                 numWaitEvents,
                 phWaitEvents,
             )
-        }
-    }
-    pub unsafe fn zeContextMakeMemoryResident(
-        &self,
-        hContext: ze_context_handle_t,
-        hDevice: ze_device_handle_t,
-        ptr: *mut ::std::os::raw::c_void,
-        size: usize,
-    ) -> ze_result_t {
-        unsafe {
-            (self
-                .zeContextMakeMemoryResident
-                .as_ref()
-                .expect("Expected function, got error."))(hContext, hDevice, ptr, size)
-        }
-    }
-    pub unsafe fn zelCheckIsLoaderInTearDown(&self) -> bool {
-        unsafe {
-            (self
-                .zelCheckIsLoaderInTearDown
-                .as_ref()
-                .expect("Expected function, got error."))()
         }
     }
 }

@@ -45,7 +45,7 @@ impl EventPool {
     }
 
     /// An unsignalled event.
-    pub fn take(self: &Arc<Self>) -> Result<Box<dyn backend::Event>> {
+    pub fn take(self: &Arc<Self>) -> Result<Event> {
         let mut stock = self.stock.lock();
         let handle = match stock.returned.pop() {
             Some(handle) => {
@@ -55,10 +55,10 @@ impl EventPool {
             }
             None => self.create_event(&mut stock)?,
         };
-        Ok(Box::new(Event {
+        Ok(Event {
             handle,
             pool: self.clone(),
-        }))
+        })
     }
 
     fn create_event(&self, stock: &mut Stock) -> Result<EventHandle> {
@@ -111,12 +111,19 @@ impl EventPool {
     }
 }
 
-struct Event {
+pub struct Event {
     handle: EventHandle,
     pool: Arc<EventPool>,
 }
 
 impl Event {
+    /// # Safety
+    /// No list has yet to signal the event, or to pass a wait for it.
+    pub unsafe fn reset(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.loader(), zeEventHostReset(self.handle.0)) }
+    }
+
     fn loader(&self) -> &'static ze::Loader {
         self.pool.context.driver.loader
     }

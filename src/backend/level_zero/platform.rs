@@ -1,33 +1,25 @@
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use level_zero_sys as ze;
 
 use super::queue::Queue;
 use crate::backend::native::Handle;
-use crate::backend::native::level_zero::{Context, Driver, call, properties};
-use crate::backend::{self, ALIGNMENT, MemoryKind};
+use crate::backend::native::level_zero::{Context, Driver, call};
+use crate::backend::{self, MemoryKind};
 use crate::error::Result;
 
 struct Platform {
     context: Arc<Context>,
-    /// Each device's ordinary limit on one allocation.
-    block_limits: Vec<u64>,
 }
 
 pub fn open(
     driver: Driver,
     devices: Vec<Handle<ze::_ze_device_handle_t>>,
 ) -> Result<Box<dyn backend::Platform>> {
-    let limit = |device: &Handle<_>| Ok(properties(&driver, device.0)?.0.maxMemAllocSize);
-    Ok(Box::new(Platform {
-        block_limits: devices.iter().map(limit).collect::<Result<_>>()?,
-        context: Arc::new(Context {
-            handle: Handle(context_handle(&driver)?),
-            driver,
-            devices,
-        }),
-    }))
+    let handle = Handle(context_handle(&driver)?);
+    let context = Arc::new(Context::new(driver, handle, devices)?);
+    Ok(Box::new(Platform { context }))
 }
 
 /// The default context makes other libraries' memory valid here; older drivers have none.
@@ -59,64 +51,12 @@ impl backend::Platform for Platform {
     }
 
     fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
-        let driver = &self.context.driver;
-        let is_large = bytes as u64 > self.block_limits[device];
-        let relaxed = is_large.then(|| driver.relaxed_limits(null())).flatten();
-        let extension = relaxed
-            .as_ref()
-            .map_or(null(), |it| std::ptr::from_ref(it).cast());
-        let on_device = ze::ze_device_mem_alloc_desc_t {
-            stype: ze::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
-            pNext: extension,
-            ..Default::default()
-        };
-        let on_host = ze::ze_host_mem_alloc_desc_t {
-            stype: ze::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
-            pNext: if kind == MemoryKind::Host {
-                extension
-            } else {
-                null()
-            },
-            ..Default::default()
-        };
-        let (loader, context) = (driver.loader, self.context.handle.0);
-        let (device, mut address) = (self.context.devices[device].0, null_mut());
-        // SAFETY: the descriptions outlive the call, and the size is not zero.
-        unsafe {
-            match kind {
-                MemoryKind::Device => call!(
-                    loader,
-                    zeMemAllocDevice(context, &on_device, bytes, ALIGNMENT, device, &mut address)
-                ),
-                MemoryKind::Shared => call!(
-                    loader,
-                    zeMemAllocShared(
-                        context,
-                        &on_device,
-                        &on_host,
-                        bytes,
-                        ALIGNMENT,
-                        device,
-                        &mut address
-                    )
-                ),
-                MemoryKind::Host => call!(
-                    loader,
-                    zeMemAllocHost(context, &on_host, bytes, ALIGNMENT, &mut address)
-                ),
-            }
-        }?;
-        Ok(address as usize)
+        self.context.allocate(device, kind, bytes)
     }
 
     unsafe fn free(&self, address: usize) -> Result<()> {
         // SAFETY: the caller passes an unused block of this context.
-        unsafe {
-            call!(
-                self.context.driver.loader,
-                zeMemFree(self.context.handle.0, address as _)
-            )
-        }
+        unsafe { self.context.free(address) }
     }
 
     fn context(&self) -> &dyn backend::Context {

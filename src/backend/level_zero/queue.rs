@@ -4,17 +4,21 @@ use std::sync::{Arc, MutexGuard};
 
 use level_zero_sys as ze;
 
-use super::event::EventPool;
+use super::event::{Event, EventPool};
 use crate::backend::native::Handle;
 use crate::backend::native::level_zero::{Context, call, enumerate, readiness, status};
-use crate::backend::{self, ArgumentKind, Command, Launch};
+use crate::backend::{self, ArgumentKind, Command, Event as _, Launch};
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
 
 /// How long a wait may keep the list to itself. Beside a longer one, an event costs nothing.
 const BRIEF_WAIT_NANOSECONDS: u64 = 1_000_000;
 
-type List = Handle<ze::_ze_command_list_handle_t>;
+struct List {
+    handle: Handle<ze::_ze_command_list_handle_t>,
+    /// Unsignalled, and set aside so that a long wait need create nothing.
+    spare_event: Option<Event>,
+}
 
 /// An in-order immediate command list. Lives as long as the process.
 pub struct Queue {
@@ -46,7 +50,10 @@ impl Queue {
         }?;
         Ok(Self {
             loader,
-            list: Mutex::new(Handle(list)),
+            list: Mutex::new(List {
+                handle: Handle(list),
+                spare_event: Some(events.take()?),
+            }),
             events,
         })
     }
@@ -58,36 +65,42 @@ impl Queue {
         let status = unsafe {
             status!(
                 self.loader,
-                zeCommandListHostSynchronize(list.0, nanoseconds)
+                zeCommandListHostSynchronize(list.handle.0, nanoseconds)
             )
         };
         readiness("zeCommandListHostSynchronize", status)
     }
 
     /// A barrier, unlike a plain signal, promises that earlier writes are visible.
-    fn barrier(&self, list: &List) -> Result<Box<dyn backend::Event>> {
-        let event = self.events.take()?;
+    fn barrier(&self, list: &List, event: &Event) -> Result<()> {
         let signal = event.raw().cast();
         // SAFETY: the event is unsignalled, and the list is locked.
         unsafe {
             call!(
                 self.loader,
-                zeCommandListAppendBarrier(list.0, signal, 0, null_mut())
+                zeCommandListAppendBarrier(list.handle.0, signal, 0, null_mut())
             )
-        }?;
-        Ok(event)
+        }
     }
 
     /// Waits with the list unlocked, so that other threads can use it meanwhile.
     #[cold]
-    fn wait_long(&self, list: MutexGuard<List>) -> Result<()> {
-        // After a failed wait the device may still refer to the event, so it is never reused.
-        let event = ManuallyDrop::new(self.barrier(&list)?);
+    fn wait_long(&self, mut list: MutexGuard<List>) -> Result<()> {
+        let event = list
+            .spare_event
+            .take()
+            .map_or_else(|| self.events.take(), Ok)?;
+        // After a failure the device may still refer to the event, so it is never reused.
+        let event = ManuallyDrop::new(event);
+        self.barrier(&list, &event)?;
         drop(list);
         event.wait()?;
-        drop(ManuallyDrop::into_inner(event));
+        // SAFETY: the event is signalled, and no list has been told to wait for it.
+        unsafe { event.reset() }?;
+        let mut list = self.list.lock();
+        list.spare_event = Some(ManuallyDrop::into_inner(event));
         // Lets the driver release what the finished commands held.
-        self.synchronize(&self.list.lock(), 0).map(drop)
+        self.synchronize(&list, 0).map(drop)
     }
 
     /// # Safety
@@ -128,7 +141,14 @@ impl Queue {
             call!(loader, zeKernelSetGroupSize(kernel, x, y, z))?;
             call!(
                 loader,
-                zeCommandListAppendLaunchKernel(list.0, kernel, &groups, event, 0, null_mut())
+                zeCommandListAppendLaunchKernel(
+                    list.handle.0,
+                    kernel,
+                    &groups,
+                    event,
+                    0,
+                    null_mut()
+                )
             )
         }
     }
@@ -172,7 +192,7 @@ impl backend::Queue for Queue {
                 Command::Copy { to, from, bytes } => call!(
                     loader,
                     zeCommandListAppendMemoryCopy(
-                        list.0,
+                        list.handle.0,
                         to as _,
                         from as _,
                         bytes,
@@ -186,7 +206,7 @@ impl backend::Queue for Queue {
                     call!(
                         loader,
                         zeCommandListAppendMemoryFill(
-                            list.0,
+                            list.handle.0,
                             to as _,
                             value,
                             width,
@@ -199,11 +219,13 @@ impl backend::Queue for Queue {
                 }
             }
         }?;
-        Ok(event)
+        Ok(event.map(|event| Box::new(event) as _))
     }
 
     fn mark(&self) -> Result<Box<dyn backend::Event>> {
-        self.barrier(&self.list.lock())
+        let event = self.events.take()?;
+        self.barrier(&self.list.lock(), &event)?;
+        Ok(Box::new(event))
     }
 
     unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
@@ -212,7 +234,7 @@ impl backend::Queue for Queue {
         unsafe {
             call!(
                 self.loader,
-                zeCommandListAppendWaitOnEvents(list.0, 1, &mut handle)
+                zeCommandListAppendWaitOnEvents(list.handle.0, 1, &mut handle)
             )
         }
     }

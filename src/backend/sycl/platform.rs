@@ -1,19 +1,26 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::queue::Queue;
 use super::shim::{self, Shim, check};
 use crate::backend::native::{Handle, level_zero, opencl};
 use crate::backend::{self, ALIGNMENT, KernelLimits, MemoryKind};
 use crate::error::{Error, Result};
+use crate::sync::Mutex;
 
 struct Platform {
     shim: &'static Shim,
     handle: Handle<shim::mgpu_sycl_platform>,
     /// The shim's index of each of our devices.
     indices: Vec<usize>,
-    is_level_zero: bool,
-    context: Box<dyn backend::Context>,
+    context: Arc<dyn backend::Context>,
+    /// The same context, if it is one of Level Zero.
+    level_zero: Option<Arc<level_zero::Context>>,
+    /// The blocks that SYCL does not know, because they came straight from that context.
+    large_blocks: Mutex<HashSet<usize>>,
 }
 
 /// `devices` is not empty, and all are of one platform.
@@ -30,22 +37,23 @@ pub fn open(
         )
     }?;
     let natives = devices.iter().map(|device| device.native_device);
-    let context: Box<dyn backend::Context> = if first.is_level_zero {
-        Box::new(level_zero::Context {
-            driver: level_zero::Driver::new(first.native_platform.cast())?,
-            handle: Handle(context.cast()),
-            devices: natives.map(|device| Handle(device.cast())).collect(),
-        })
+    let mut level_zero = None;
+    let context: Arc<dyn backend::Context> = if first.is_level_zero {
+        let driver = level_zero::Driver::new(first.native_platform.cast())?;
+        let devices = natives.map(|device| Handle(device.cast())).collect();
+        let context = level_zero::Context::new(driver, Handle(context.cast()), devices)?;
+        level_zero.insert(Arc::new(context)).clone()
     } else {
         let (platform, devices) = (Handle(first.native_platform), natives.map(Handle).collect());
-        Box::new(opencl::Context::new(platform, Handle(context), devices)?)
+        Arc::new(opencl::Context::new(platform, Handle(context), devices)?)
     };
     Ok(Box::new(Platform {
         shim,
         handle: Handle(first.platform),
         indices: devices.iter().map(|device| device.index).collect(),
-        is_level_zero: first.is_level_zero,
         context,
+        level_zero,
+        large_blocks: Mutex::default(),
     }))
 }
 
@@ -60,11 +68,19 @@ impl backend::Platform for Platform {
         Ok(Box::new(Queue {
             shim,
             handle: Handle(queue),
-            answers_idle: self.is_level_zero,
+            answers_idle: self.level_zero.is_some(),
         }))
     }
 
     fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
+        // SYCL relaxes the driver's limit only if the user has set a variable of its adapter.
+        if let Some(native) = &self.level_zero
+            && native.exceeds_block_limit(device, bytes)
+        {
+            let address = native.allocate(device, kind, bytes)?;
+            self.large_blocks.lock().insert(address);
+            return Ok(address);
+        }
         let kind = match kind {
             MemoryKind::Device => shim::MGPU_SYCL_DEVICE,
             MemoryKind::Shared => shim::MGPU_SYCL_SHARED,
@@ -90,6 +106,11 @@ impl backend::Platform for Platform {
     }
 
     unsafe fn free(&self, address: usize) -> Result<()> {
+        let is_large = self.large_blocks.lock().remove(&address);
+        if is_large && let Some(native) = &self.level_zero {
+            // SAFETY: the caller passes an unused block, and this context allocated it.
+            return unsafe { native.free(address) };
+        }
         // SAFETY: the caller passes an unused block of this context.
         unsafe {
             check(

@@ -2,14 +2,14 @@
 
 use std::ffi::CStr;
 use std::ops::Range;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use level_zero_sys as ze;
 
 use super::program::Program;
-use super::{Driver, call};
+use super::{Driver, call, properties};
 use crate::backend::native::Handle;
-use crate::backend::{self, MemoryKind, Source, Usm};
+use crate::backend::{self, ALIGNMENT, MemoryKind, Source, Usm};
 use crate::error::Result;
 
 /// Borrows its handles, which live as long as the process.
@@ -17,6 +17,88 @@ pub struct Context {
     pub driver: Driver,
     pub handle: Handle<ze::_ze_context_handle_t>,
     pub devices: Vec<Handle<ze::_ze_device_handle_t>>,
+    /// Each device's ordinary limit on one allocation.
+    block_limits: Vec<u64>,
+}
+
+impl Context {
+    pub fn new(
+        driver: Driver,
+        handle: Handle<ze::_ze_context_handle_t>,
+        devices: Vec<Handle<ze::_ze_device_handle_t>>,
+    ) -> Result<Self> {
+        let limit = |device: &Handle<_>| Ok(properties(&driver, device.0)?.0.maxMemAllocSize);
+        let block_limits = devices.iter().map(limit).collect::<Result<_>>()?;
+        Ok(Self {
+            driver,
+            handle,
+            devices,
+            block_limits,
+        })
+    }
+
+    pub fn exceeds_block_limit(&self, device: usize, bytes: usize) -> bool {
+        bytes as u64 > self.block_limits[device]
+    }
+
+    /// As [`backend::Platform::allocate`].
+    pub fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
+        let driver = &self.driver;
+        let is_large = self.exceeds_block_limit(device, bytes);
+        let relaxed = is_large.then(|| driver.relaxed_limits(null())).flatten();
+        let extension = relaxed
+            .as_ref()
+            .map_or(null(), |it| std::ptr::from_ref(it).cast());
+        let on_device = ze::ze_device_mem_alloc_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
+            pNext: extension,
+            ..Default::default()
+        };
+        let on_host = ze::ze_host_mem_alloc_desc_t {
+            stype: ze::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
+            pNext: if kind == MemoryKind::Host {
+                extension
+            } else {
+                null()
+            },
+            ..Default::default()
+        };
+        let (loader, context) = (driver.loader, self.handle.0);
+        let (device, mut address) = (self.devices[device].0, null_mut());
+        // SAFETY: the descriptions outlive the call, and the size is not zero.
+        unsafe {
+            match kind {
+                MemoryKind::Device => call!(
+                    loader,
+                    zeMemAllocDevice(context, &on_device, bytes, ALIGNMENT, device, &mut address)
+                ),
+                MemoryKind::Shared => call!(
+                    loader,
+                    zeMemAllocShared(
+                        context,
+                        &on_device,
+                        &on_host,
+                        bytes,
+                        ALIGNMENT,
+                        device,
+                        &mut address
+                    )
+                ),
+                MemoryKind::Host => call!(
+                    loader,
+                    zeMemAllocHost(context, &on_host, bytes, ALIGNMENT, &mut address)
+                ),
+            }
+        }?;
+        Ok(address as usize)
+    }
+
+    /// # Safety
+    /// `address` came from [`Context::allocate`], and no queued work uses it.
+    pub unsafe fn free(&self, address: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.driver.loader, zeMemFree(self.handle.0, address as _)) }
+    }
 }
 
 impl backend::Context for Context {

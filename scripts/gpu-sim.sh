@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2154 # $deps, $root and $target come from setup.sh
+# Tests on Intel's real GPU driver in its simulation mode. See docs/gpu-simulation.md.
+
+simulated_products=(pvc dg2 bmg lnl)
+
+run_simulator_tests() (
+  local product back_end
+  cd "$root" || exit
+  set_up_tests
+  set_up_test_tools
+  need valgrind valgrind
+  # Only sid has the driver, and it keeps no older version to pin.
+  unpack_debian "$deps/gpu-sim" sid libze-intel-gpu1 libze1 libze-dev libigc2 intel-ocloc
+  cargo build --workspace --locked
+  export MGPU_TEST_SIMULATOR_DIR=$deps/gpu-sim
+  export PATH=$target/debug:$PATH MGPU_LIBRARY=$target/debug/libmgpu_oneapi.so
+
+  for product in "${simulated_products[@]}"; do
+    for back_end in level_zero sycl; do
+      say "spirv-tests on a simulated $product, through $back_end"
+      MGPU_DEVICE=$back_end:gpu "$deps/test-tools/bin/lit" --succinct --no-progress-bar --verbose \
+        --param "wrapper=$(printf '%q ' "$root/scripts/simulate.sh" "$product")" \
+        --param results=off spirv-tests
+    done
+  done
+  say "native binaries, several devices and large blocks"
+  cargo test --locked --test simulator
+
+  build_release
+  cargo bench --locked --bench runtime -- simulator
+)

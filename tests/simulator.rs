@@ -1,0 +1,217 @@
+//! What `spirv-tests/` does not ask of Intel's real GPU driver, in its simulation mode. Nothing
+//! executes there, so these cases show that the driver accepts our calls, and no results.
+
+#[path = "abi/fixtures.rs"]
+mod fixtures;
+mod support;
+
+use std::process::Command;
+use std::{env, fs};
+
+use fixtures::{basic, host_pages, step};
+use support::{Case, Child, Mgpu, NULL, Outcome, Target, kernels};
+
+const SIMULATE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh");
+const TREE: &str = "MGPU_TEST_SIMULATOR_DIR";
+const BINARY: &str = "TEST_BINARY";
+const PRODUCTS: [&str; 4] = ["pvc", "dg2", "bmg", "lnl"];
+
+/// One simulated product, behind one back end.
+struct Simulator<'a> {
+    child: &'a Child,
+    product: &'static str,
+    backend: &'static str,
+}
+
+type Check = fn(&Simulator);
+
+fn main() {
+    let clean: Check = |simulator| simulator.run(&[]).assert_clean();
+    let cases: [(Case, Check); 8] = [
+        (case!(native).suffixed("single"), |it| {
+            it.run_native(it.product).assert_clean()
+        }),
+        (case!(native).suffixed("fat"), |it| {
+            it.run_native(&PRODUCTS.join(",")).assert_clean()
+        }),
+        (case!(native).suffixed("foreign"), |it| {
+            it.run_native("tgllp")
+                .assert_error(&["refused the native binary", "ocloc"]);
+        }),
+        (
+            case!(two_devices).env("CreateMultipleRootDevices", "2"),
+            clean,
+        ),
+        (case!(large_blocks), clean),
+        (case!(builds), cold_then_warm),
+        (case!(every_command), clean),
+        (
+            case!(every_command)
+                .suffixed("mirrored")
+                .env("MGPU_HOST_REGISTER", "mirror"),
+            clean,
+        ),
+    ];
+    let mut groups = Vec::new();
+    for product in PRODUCTS {
+        let mut group = Vec::new();
+        for backend in ["level_zero", "sycl"] {
+            for (case, check) in cases.clone() {
+                // The target only has to be a single one that adds no variables.
+                let case = case.suffixed(backend).only(Target::is_opencl_cpu);
+                group.push(case.judge(move |child| {
+                    check(&Simulator {
+                        child,
+                        product,
+                        backend,
+                    })
+                }));
+            }
+        }
+        groups.push((product, group));
+    }
+    support::run(groups);
+}
+
+impl Simulator<'_> {
+    fn run(&self, variables: &[(&str, &str)]) -> Outcome {
+        let plain = self.child.command();
+        let mut command = Command::new(SIMULATE);
+        command.arg(self.product).arg(plain.get_program());
+        for (name, value) in plain.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.env(TREE, env::var_os(TREE).expect("run ./dev test-gpu-sim"));
+        command.env("MGPU_LIBRARY", Mgpu::path());
+        command.env("MGPU_DEVICE", format!("{}:gpu", self.backend));
+        Outcome::of(command.envs(variables.iter().copied()))
+    }
+
+    /// Runs the case on what `ocloc` makes for `devices`, with no SPIR-V to fall back on.
+    fn run_native(&self, devices: &str) -> Outcome {
+        let source = "kernel void reverse(global uint *values, uchar add, local uint *scratch) {
+            scratch[get_local_id(0)] = values[get_local_id(0)] + add;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            values[get_local_id(0)] = scratch[get_local_size(0) - 1 - get_local_id(0)];
+        }";
+        let folder = self.child.scratch();
+        fs::write(folder.join("in.spv"), kernels::compile(source)).unwrap();
+        let status = Command::new(SIMULATE)
+            .args([
+                self.product,
+                "ocloc",
+                "compile",
+                "-q",
+                "-spirv_input",
+                "-exclude_ir",
+            ])
+            .args(["-file", "in.spv", "-o", "out.bin", "-device", devices])
+            .current_dir(folder)
+            .status();
+        assert!(status.unwrap().success());
+        let binary = folder.join("out.bin");
+        let is_archive = fs::read(&binary).unwrap().starts_with(b"!<arch>");
+        assert_eq!(is_archive, devices.contains(','));
+        self.run(&[(BINARY, binary.to_str().unwrap())])
+    }
+}
+
+fn native(mgpu: &Mgpu) {
+    let module = mgpu.load(&fs::read(env::var_os(BINARY).unwrap()).unwrap());
+    let (function, block) = (mgpu.function(module, "reverse"), mgpu.alloc(64, NULL, 0));
+    mgpu.launch_shaped(
+        function,
+        [1; 3],
+        [16, 1, 1],
+        64,
+        NULL,
+        &[&block, &1u8, &0usize],
+    );
+    mgpu.sync(NULL);
+    mgpu.unload(module);
+}
+
+fn two_devices(mgpu: &Mgpu) {
+    let (function, page, event) = (basic(mgpu, "copy_words"), host_pages(1), mgpu.event());
+    mgpu.register(page, 64);
+    let blocks = [1, 0].map(|device| {
+        mgpu.set_default_device(device);
+        let (stream, block) = (mgpu.stream(), mgpu.alloc(64, NULL, 0));
+        mgpu.wait_event(stream, event);
+        mgpu.launch(function, 16, stream, &[&block, &page]);
+        mgpu.record(event, stream);
+        block
+    });
+    mgpu.sync_event(event);
+    mgpu.copy(blocks[0], blocks[1], 64, NULL);
+    mgpu.copy(blocks[1], blocks[0], 64, NULL);
+    blocks.into_iter().for_each(|block| mgpu.free(block, NULL));
+    mgpu.unregister(page);
+}
+
+fn large_blocks(mgpu: &Mgpu) {
+    let bytes: usize = 5 << 30;
+    for shared in [0, 1] {
+        let block = mgpu.alloc(bytes, NULL, shared);
+        mgpu.launch(
+            basic(mgpu, "store_byte"),
+            1,
+            NULL,
+            &[&block, &(bytes - 1), &7u8],
+        );
+        mgpu.sync(NULL);
+        mgpu.free(block, NULL);
+    }
+}
+
+fn every_command(mgpu: &Mgpu) {
+    let (first, second, event) = (mgpu.stream(), mgpu.stream(), mgpu.event());
+    let (block, shared, page) = (
+        mgpu.upload(&[1u32; 64], first),
+        mgpu.alloc(256, NULL, 1),
+        host_pages(1),
+    );
+    mgpu.register(page, 256);
+    mgpu.fill32(block + 4, 7, 63, first);
+    mgpu.fill16(shared + 2, 7, 3, first);
+    step(mgpu, page, 64, 1, first);
+    mgpu.record(event, first);
+    mgpu.wait_event(second, event);
+    mgpu.copy(shared, block, 256, second);
+    let module = mgpu.load(&kernels::spirv("printf.cl"));
+    mgpu.launch(
+        mgpu.function(module, "greet"),
+        1,
+        second,
+        &[&shared, &1u32, &0u32],
+    );
+    mgpu.unload(module);
+    mgpu.copy(page, block, 256, second);
+    mgpu.free(block, NULL);
+    mgpu.unregister(page);
+}
+
+/// The profile says where the module came from. It needs no command, whose times the simulation
+/// would never deliver.
+fn cold_then_warm(simulator: &Simulator) {
+    let cache = simulator.child.scratch().join("cache");
+    let variables = [
+        ("MGPU_CACHE_DIR", cache.to_str().unwrap()),
+        ("MGPU_PROFILE", "1"),
+    ];
+    for expected in [
+        "0 of them from the disk cache",
+        "1 of them from the disk cache",
+    ] {
+        let outcome = simulator.run(&variables);
+        outcome.assert_success();
+        assert!(outcome.stderr.contains(expected), "{}", outcome.stderr);
+    }
+}
+
+fn builds(mgpu: &Mgpu) {
+    basic(mgpu, "step");
+}
