@@ -7,7 +7,7 @@ run_simulator_tests() (
   local product back_end
   cd "$root" || exit
   set_up_tests
-  set_up_test_tools
+  install_test_tools
   need valgrind valgrind
   # Only sid has the driver, and it keeps no older version to pin.
   unpack_debian "$deps/gpu-sim" sid libze-intel-gpu1 libze1 libze-dev libigc2 intel-ocloc
