@@ -67,16 +67,6 @@ fn in_a_fork(body: impl FnOnce()) -> i32 {
 }
 
 fn a_forked_child_does_not_wait(mgpu: &Mgpu) {
-    // Ends the forked child once our handler has run: what drivers do in theirs is not our test.
-    extern "C" fn leave_if_forked() {
-        if PARENT.get() != Some(&std::process::id()) {
-            // SAFETY: `_exit` has no precondition.
-            unsafe { libc::_exit(0) }
-        }
-    }
-    static PARENT: OnceLock<u32> = OnceLock::new();
-    PARENT.set(std::process::id()).unwrap();
-    at_exit(leave_if_forked);
     pending_work_and_its_printf_finish(mgpu);
     assert_eq!(in_a_fork(|| {}), 0);
 }

@@ -26,7 +26,8 @@ struct Times {
     count: u64,
     total: u64,
     max: u64,
-    histogram: BTreeMap<u64, u64>,
+    /// For each bucket, its count and its latest time.
+    histogram: BTreeMap<u64, (u64, u64)>,
 }
 
 #[derive(Default)]
@@ -42,19 +43,20 @@ impl Times {
         self.total = self.total.saturating_add(time);
         self.max = self.max.max(time);
         let dropped_bits = (u64::BITS - time.leading_zeros()).saturating_sub(KEPT_BITS);
-        *self
+        let bucket = self
             .histogram
             .entry(time >> dropped_bits << dropped_bits)
-            .or_default() += 1;
+            .or_default();
+        *bucket = (bucket.0 + 1, time);
     }
 
     fn median(&self) -> u64 {
         let mut seen = 0;
-        let middle = self.histogram.iter().find(|(_, count)| {
-            seen += **count;
+        let middle = self.histogram.values().find(|(count, _)| {
+            seen += count;
             seen * 2 >= self.count
         });
-        middle.map_or(0, |(time, _)| *time)
+        middle.map_or(0, |(_, time)| *time)
     }
 }
 
@@ -138,7 +140,7 @@ mod tests {
         let mut times = Times::default();
         (1..=1_000_000).for_each(|time| times.add(time));
         assert!(
-            (498_000..=500_000).contains(&times.median()),
+            (498_000..=502_000).contains(&times.median()),
             "{}",
             times.median()
         );
