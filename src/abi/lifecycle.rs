@@ -1,8 +1,9 @@
 //! Starting the runtime, and what happens at exit and after a fork.
 
+use std::ffi::{c_int, c_void};
 use std::sync::Once;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicI32, AtomicU8};
 
 use super::boundary::contain;
 use crate::error::{Error, Result};
@@ -17,6 +18,7 @@ const EXITED: u8 = 3;
 const FORKED: u8 = 4;
 
 static STATE: AtomicU8 = AtomicU8::new(NOT_STARTED);
+static EXIT_STATUS: AtomicI32 = AtomicI32::new(0);
 
 #[inline(always)]
 pub fn is_plain() -> bool {
@@ -51,7 +53,7 @@ fn start() -> Result<&'static Runtime> {
         // Exit handlers run newest first, so ours finds the driver, started above, still whole.
         // SAFETY: the library is never unloaded, so the handlers stay valid.
         unsafe {
-            libc::atexit(at_exit);
+            on_exit(at_exit, std::ptr::null_mut());
             libc::pthread_atfork(None, None, Some(in_forked_child));
         }
         let observed = settings.log || settings.profile.is_some();
@@ -60,7 +62,13 @@ fn start() -> Result<&'static Runtime> {
     Ok(runtime)
 }
 
-extern "C" fn at_exit() {
+unsafe extern "C" {
+    /// glibc's `atexit` that tells the handler the exit status.
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    EXIT_STATUS.store(status, Release);
     if check_open().is_err() {
         return;
     }
@@ -72,6 +80,22 @@ extern "C" fn at_exit() {
 
 extern "C" fn in_forked_child() {
     STATE.store(FORKED, Release);
+}
+
+/// Runs after the exit handlers, and before the destructors of the drivers, which were loaded later.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = end_forked_child;
+
+/// SYCL's destructor waits for threads that a forked child does not have.
+extern "C" fn end_forked_child() {
+    if STATE.load(Acquire) == FORKED {
+        // SAFETY: a null stream flushes them all, which is what `exit` had left to do.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(EXIT_STATUS.load(Acquire))
+        }
+    }
 }
 
 /// A panic is reported by the boundary, without Rust's banner. The hook is this shared object's

@@ -52,9 +52,9 @@ fn in_a_fork(body: impl FnOnce()) -> i32 {
         libc::fflush(std::ptr::null_mut());
         match libc::fork() {
             0 => {
-                libc::alarm(60);
+                libc::alarm(20);
                 body();
-                libc::exit(0)
+                libc::exit(42)
             }
             child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
         }
@@ -68,7 +68,7 @@ fn in_a_fork(body: impl FnOnce()) -> i32 {
 
 fn a_forked_child_does_not_wait(mgpu: &Mgpu) {
     pending_work_and_its_printf_finish(mgpu);
-    assert_eq!(in_a_fork(|| {}), 0);
+    assert_eq!(in_a_fork(|| {}), 42);
 }
 
 fn a_forked_child_cannot_use_the_driver(mgpu: &Mgpu) {
