@@ -18,7 +18,9 @@ run_simulator_tests() (
   for product in "${simulated_products[@]}"; do
     for back_end in level_zero sycl; do
       say "spirv-tests on a simulated $product, through $back_end"
-      MGPU_DEVICE=$back_end:gpu "$deps/test-tools/bin/lit" --succinct --no-progress-bar --verbose \
+      # No copy ever arrives, so malloc hands out zeros: a program may use its results as indices.
+      GLIBC_TUNABLES=glibc.malloc.perturb=255:glibc.malloc.tcache_count=0 \
+        MGPU_DEVICE=$back_end:gpu "$deps/test-tools/bin/lit" --succinct --no-progress-bar --verbose \
         --param "wrapper=$(printf '%q ' "$root/scripts/simulate.sh" "$product")" \
         --param results=off spirv-tests
     done

@@ -43,7 +43,7 @@ macro_rules! guarded {
         $crate::abi::boundary::guard(
             stringify!($name),
             $crate::abi::boundary::AfterExit::$after_exit,
-            || vec![$(format!(concat!(stringify!($argument), "={:?}"), $argument)),*],
+            move || vec![$(format!(concat!(stringify!($argument), "={:?}"), $argument)),*],
             $body,
         )
     };

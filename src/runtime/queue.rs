@@ -4,9 +4,9 @@
 //! has passed them, so that none is released while a device refers to it.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, MutexGuard};
 
 use super::cpu_wait::LentThread;
 use crate::backend::{self, Command, Event};
@@ -113,7 +113,7 @@ impl Queue {
     ///
     /// # Safety
     /// As for [`backend::Queue::submit`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit(
         &'static self,
         command: &Command,
@@ -123,7 +123,7 @@ impl Queue {
         // SAFETY: the caller's promise; the lock keeps submissions from racing.
         let event = unsafe { self.driver.submit(command, watcher.is_some()) }?;
         let position = self.next_position();
-        if let Some((event, watcher)) = event.zip(watcher) {
+        if let (Some(event), Some(watcher)) = (event, watcher) {
             state.watched.push_back((position, event, watcher));
             drop(state);
             self.count_event()?;
@@ -170,7 +170,7 @@ impl Queue {
     }
 
     /// Blocks until all work so far is done.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&'static self) -> Result<()> {
         let position = self.submitted();
         if self.completed() >= position {
@@ -232,8 +232,26 @@ impl Queue {
     }
 
     /// Records that the device has passed `position`, and so every mark that it waited for.
+    #[inline(always)]
     fn advance(&'static self, position: u64) -> Result<()> {
         let mut state = self.state.lock();
+        if !(state.awaited.is_empty() && state.watched.is_empty() && state.marks.is_empty()) {
+            state = self.release_events(state, position)?;
+        }
+        // Last, so that whoever sees the position also sees what the watchers did.
+        if position > self.completed.load(Relaxed) {
+            self.completed.store(position, Release);
+        }
+        drop(state);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn release_events(
+        &'static self,
+        mut state: MutexGuard<'static, State>,
+        position: u64,
+    ) -> Result<MutexGuard<'static, State>> {
         while let Some((at, mark)) = state.awaited.front()
             && *at <= position
         {
@@ -260,11 +278,7 @@ impl Queue {
         {
             state.marks.pop_front();
         }
-        // Last, so that whoever sees the position also sees what the watchers did.
-        if position > self.completed.load(Relaxed) {
-            self.completed.store(position, Release);
-        }
-        Ok(())
+        Ok(state)
     }
 }
 

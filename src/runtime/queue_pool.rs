@@ -60,7 +60,7 @@ impl QueuePool {
     }
 
     /// The queue that holds the stream's pending work, if it may have any.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, stream: Handle) -> Option<Lease> {
         let tenants = self.tenants.lock();
         let owned = tenants.slots.iter().find(|slot| slot.owner == stream);
@@ -68,7 +68,7 @@ impl QueuePool {
     }
 
     /// The queue for the stream's next command. `create` makes the queue of a given number.
-    #[inline]
+    #[inline(always)]
     pub fn lease(
         &'static self,
         stream: Handle,
@@ -86,6 +86,16 @@ impl QueuePool {
         if let Some(lease) = tenants.take_over(stream, |queue| Ok(queue.is_known_idle()))? {
             return Ok(lease);
         }
+        self.lease_among_busy(&mut tenants, stream, create)
+    }
+
+    #[cold]
+    fn lease_among_busy(
+        &'static self,
+        tenants: &mut Tenants,
+        stream: Handle,
+        create: impl FnOnce(usize) -> Result<Queue>,
+    ) -> Result<Lease> {
         if let Some(lease) = tenants.take_over(stream, Queue::is_idle)? {
             return Ok(lease);
         }
@@ -111,7 +121,7 @@ impl Tenants {
     }
 
     /// Gives `stream` the first queue that nobody is using and that `is_idle` accepts.
-    #[inline]
+    #[inline(always)]
     fn take_over(
         &mut self,
         stream: Handle,

@@ -33,7 +33,7 @@ impl Runtime {
     }
 
     /// Checks a stream or event handle; `what` is what the caller expects it to be.
-    #[inline]
+    #[inline(always)]
     pub fn identify(&self, handle: Handle, what: &str) -> Result<Stream> {
         if handle == Handle::NULL {
             let device = self.current_device();
@@ -53,7 +53,7 @@ impl Runtime {
     }
 
     /// The stream to submit to. An event stands for a stream that starts by waiting for it.
-    #[inline]
+    #[inline(always)]
     pub fn stream(&'static self, handle: Handle) -> Result<Stream> {
         let stream = self.identify(handle, "stream")?;
         if handle.payload(Kind::Event).is_some() {
@@ -63,7 +63,7 @@ impl Runtime {
     }
 
     /// Blocks until the stream's work is done, and its writes are visible to the host.
-    #[inline]
+    #[inline(always)]
     pub fn synchronize(&'static self, stream: Stream) -> Result<()> {
         if let Some(lease) = self.devices[stream.device].queues.find(stream.handle) {
             lease.queue().finish().map_err(self.blame(stream.device))?;
@@ -71,7 +71,7 @@ impl Runtime {
         self.registry.after_host_wait()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lease(&'static self, stream: Stream) -> Result<Lease> {
         let device = &self.devices[stream.device];
         device.queues.lease(stream.handle, |number| {
@@ -88,7 +88,7 @@ impl Runtime {
     ///
     /// # Safety
     /// As for [`crate::backend::Queue::submit`].
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn submit(
         &'static self,
         queue: &'static Queue,

@@ -105,6 +105,7 @@ impl Queue {
 
     /// # Safety
     /// As for [`backend::Queue::submit`].
+    #[inline(always)]
     unsafe fn launch(
         &self,
         list: &List,
@@ -152,30 +153,13 @@ impl Queue {
             )
         }
     }
-}
 
-/// A compute group also copies, and fills with patterns of any size, which copy engines do not.
-fn compute_group(loader: &ze::Loader, device: ze::ze_device_handle_t) -> Result<u32> {
-    let blank = ze::ze_command_queue_group_properties_t {
-        stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
-        ..Default::default()
-    };
-    // SAFETY: `enumerate` passes room for `count` items.
-    let groups = enumerate(blank, |count, groups| unsafe {
-        call!(
-            loader,
-            zeDeviceGetCommandQueueGroupProperties(device, count, groups)
-        )
-    })?;
-    let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
-    let ordinal = groups.iter().position(|group| group.flags & computes != 0);
-    ordinal
-        .map(|ordinal| ordinal as u32)
-        .ok_or_else(|| Error::driver("the device has no compute queue"))
-}
-
-impl backend::Queue for Queue {
-    unsafe fn submit(
+    /// Kept apart, so that a plain launch pays nothing for events and transfers.
+    ///
+    /// # Safety
+    /// As for [`backend::Queue::submit`].
+    #[inline(never)]
+    unsafe fn submit_any(
         &self,
         command: &Command,
         watch: bool,
@@ -220,6 +204,41 @@ impl backend::Queue for Queue {
             }
         }?;
         Ok(event.map(|event| Box::new(event) as _))
+    }
+}
+
+/// A compute group also copies, and fills with patterns of any size, which copy engines do not.
+fn compute_group(loader: &ze::Loader, device: ze::ze_device_handle_t) -> Result<u32> {
+    let blank = ze::ze_command_queue_group_properties_t {
+        stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
+        ..Default::default()
+    };
+    // SAFETY: `enumerate` passes room for `count` items.
+    let groups = enumerate(blank, |count, groups| unsafe {
+        call!(
+            loader,
+            zeDeviceGetCommandQueueGroupProperties(device, count, groups)
+        )
+    })?;
+    let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+    let ordinal = groups.iter().position(|group| group.flags & computes != 0);
+    ordinal
+        .map(|ordinal| ordinal as u32)
+        .ok_or_else(|| Error::driver("the device has no compute queue"))
+}
+
+impl backend::Queue for Queue {
+    unsafe fn submit(
+        &self,
+        command: &Command,
+        watch: bool,
+    ) -> Result<Option<Box<dyn backend::Event>>> {
+        if let (Command::Launch(launch), false) = (command, watch) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch(&self.list.lock(), launch, null_mut()) }.map(|()| None);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_any(command, watch) }
     }
 
     fn mark(&self) -> Result<Box<dyn backend::Event>> {

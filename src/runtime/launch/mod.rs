@@ -72,6 +72,7 @@ impl Runtime {
     }
 
     /// The size to build the dynamic variable with.
+    #[inline(never)]
     fn dynamic_local_bytes(&self, request: &Request) -> Result<u32> {
         let device = self.device_info(request.stream.device);
         let signature = request.module.signature(request.function);
@@ -141,6 +142,7 @@ impl Runtime {
         Ok(true)
     }
 
+    #[cold]
     fn size_locals(&self, instance: &mut Instance, request: &Request, passed: usize) -> Result<()> {
         let device = self.device_info(request.stream.device);
         let budget = self.settings.local_memory;

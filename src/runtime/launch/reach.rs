@@ -83,6 +83,7 @@ impl Runtime {
     }
 
     /// `address` is not NULL.
+    #[cold]
     pub(super) fn reach<'a>(
         &self,
         address: usize,

@@ -14,10 +14,21 @@ pub struct Shape {
 }
 
 /// Sizes that a kernel can be launched with, none of them zero.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub struct Sizes {
     pub grid: [usize; 3],
     pub block: [usize; 3],
+}
+
+impl PartialEq for Sizes {
+    /// The derived one calls `memcmp` twice on every launch.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let differences = |axis: usize| {
+            (self.grid[axis] ^ other.grid[axis]) | (self.block[axis] ^ other.block[axis])
+        };
+        differences(0) | differences(1) | differences(2) == 0
+    }
 }
 
 impl Shape {
@@ -50,6 +61,7 @@ impl Shape {
 }
 
 impl Sizes {
+    #[cold]
     pub(super) fn check(&self, kernel: &KernelLimits, device: &DeviceInfo) -> Result<()> {
         let Self { grid, block } = *self;
         let exceeds = |sizes: [usize; 3], limits: [u64; 3]| {

@@ -58,13 +58,14 @@ impl Module {
 }
 
 impl Functions {
-    #[inline]
+    #[inline(always)]
     fn named(&self, name: &CStr) -> Option<&Function> {
-        // Most modules have one kernel, and comparing is cheaper than hashing.
-        match &self.all[..] {
-            [only] => (only.name.as_bytes() == name.to_bytes()).then_some(only),
-            all => all.get(*self.by_name.get(name.to_bytes())?),
+        // Most modules have a few kernels, and comparing is cheaper than hashing.
+        let name = name.to_bytes();
+        if self.all.len() <= 4 {
+            return self.all.iter().find(|it| it.name.as_bytes() == name);
         }
+        self.all.get(*self.by_name.get(name)?)
     }
 
     fn unknown(&self, name: &CStr) -> Error {
@@ -92,7 +93,7 @@ impl Functions {
 
 impl Runtime {
     /// Finds a kernel, and builds it for `device` so that faults show early.
-    #[inline]
+    #[inline(always)]
     pub fn get_function(&self, module: Handle, name: &CStr, device: usize) -> Result<Handle> {
         let table = TABLE.read();
         let module = table.loaded(module.payload(Kind::Module), module, "module")?;
