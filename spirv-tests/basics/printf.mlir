@@ -10,7 +10,7 @@
 // CHECK: after
 // CHECK: thread 0 has 42
 
-#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int64], []>, #spirv.resource_limits<>>
+#env = #spirv.target_env<#spirv.vce<v1.0, [Addresses, Kernel, Int8, Int64], []>, #spirv.resource_limits<>>
 
 module attributes {gpu.container_module, spirv.target_env = #env} {
   gpu.module @kernels {

@@ -50,8 +50,11 @@ pub enum ParameterKind {
 }
 
 /// Kernels can share functions, so walking from each is quadratic at worst. The walks and
-/// their results may cost this many steps or bytes for each word of the module.
+/// their results may cost this much for each word of the module. A byte of result costs 1.
 const WORK_PER_WORD: usize = 64;
+const WORK_PER_STEP: usize = 32;
+/// What a module of any size may cost besides.
+const BASE_WORK: usize = 1 << 24;
 
 pub fn read(index: &Index, types: &Types) -> Result<Vec<Kernel>> {
     let mut reader = Reader {
@@ -59,7 +62,7 @@ pub fn read(index: &Index, types: &Types) -> Result<Vec<Kernel>> {
         types,
         usage: Usage::analyse(index),
         graph: Graph::build(index),
-        work_left: WORK_PER_WORD * index.words.len() + (1 << 20),
+        work_left: WORK_PER_WORD * index.words.len() + BASE_WORK,
     };
     let requirements = requirements(index)?;
     let mut kernels = Vec::new();
@@ -263,7 +266,7 @@ impl Reader<'_> {
                 .get(&id)
                 .map_or(&[][..], Vec::as_slice);
             pending.extend(references.iter().filter(|&&next| seen.insert(next)));
-            self.spend(1 + references.len())?;
+            self.spend(WORK_PER_STEP * (1 + references.len()))?;
 
             kernel.prints |= self.graph.printers.contains(&id);
             let marks = self.index.marks(id);

@@ -107,13 +107,13 @@ fn follow(plan: Plan, stages: &mut Stages, version: u32) -> Result<String> {
         _ => {}
     }
 
-    stages.rewrite(tokens::lower_deallocations)?;
     if plan.force_async || tokens::are_missing(stages.program()) {
         stages.rewrite(tokens::hide)?;
         stages.run(&[pipeline::ASYNC_REGION])?;
         stages.rewrite(tokens::reveal)?;
     }
 
+    stages.rewrite(tokens::lower_deallocations)?;
     stages.rewrite(launch_loops::release_arguments)?;
 
     match plan.route {

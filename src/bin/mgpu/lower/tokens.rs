@@ -2,7 +2,8 @@
 //!
 //! Most of them need `gpu-async-region`, which gives a token to every op. But a `host_shared`
 //! allocation lowers only without one, and an op that has a token already would get a second.
-//! Those are hidden from the pass, which then takes them for host code and waits before them.
+//! Those and the deallocations are hidden from the pass, which then takes them for host code and
+//! waits before them.
 
 use anyhow::Result;
 
@@ -28,8 +29,10 @@ fn is_shared_allocation(op: &Op) -> bool {
 }
 
 pub fn hide(program: &Program) -> Result<Edits> {
-    let must_hide =
-        |op: &Op| op.dialect() == "gpu" && (op.has_tokens() || is_shared_allocation(op));
+    let must_hide = |op: &Op| {
+        op.dialect() == "gpu"
+            && (op.has_tokens() || is_shared_allocation(op) || op.name == "gpu.dealloc")
+    };
     let hidden = |op: Op| (op.number, op.line.replacen("\"gpu.", HIDDEN_PREFIX, 1));
     Ok(program
         .ops()
