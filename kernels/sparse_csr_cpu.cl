@@ -70,6 +70,8 @@ CPU_KERNEL void spmv(CSR(a), ulong rows, ulong tile_work, global const number *x
   ulong begin = POSITION(a, (first + last) / 2), end = POSITION(a, (first + last) / 2 + 1);
   bool narrow = begin + 4 <= end && COORDINATE(a, end - 1) - COORDINATE(a, begin) < 16384;
   ulong paired = narrow ? (last - first) / 2 : 0;
+  // Halves that lie a whole number of pages apart would compete for the same cache sets.
+  if (paired > 1024) paired -= (paired - 85) % 256;
 #define SPMV(index)                                                                                \
   spmv_##index(a_pos, a_pos_width, (global const index *)a_crd, (global const number *)a_values,   \
                x, y, first, last, paired)

@@ -68,6 +68,9 @@ config.available_features = {device["kind"], *device["abilities"]}
 config.available_features |= {f"mlir-{older}" for older in range(19, version + 1)}
 if version >= 22:
     config.available_features.add("llvm-route")
+if check_results:
+    # For programs whose host code follows what the device computed.
+    config.available_features.add("results")
 
 watch = shlex.join([str(HERE / "watch.sh")])
 libraries = ",".join(map(str, [library, *support]))

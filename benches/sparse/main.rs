@@ -188,16 +188,18 @@ fn square<T: Real>(mkl: &Mkl, pattern: Pattern, matrix: &Structure) {
 fn formats(pattern: Pattern) {
     let matrix = pattern.generate(ROWS, ROW_ENTRIES);
     let (entries, x) = (values::<f32>(matrix.entries(), 1), values::<f32>(ROWS, 2));
-    let mut first_result = None;
-    let times = Route::ALL.map(|route| {
-        let mut device = Device::new();
-        let a = device.sparse(&matrix, &entries, route);
-        let (x, y) = (device.dense(&x, 1), device.dense(&x, 1));
-        let [time] = race(3, [&mut || device.multiply::<f32>(a, x, y)]);
-        let result = device.values::<f32>(y);
-        let same = *first_result.get_or_insert_with(|| result.clone()) == result;
-        assert!(same, "{} differs from CSR", route.name());
-        format!("{time:.1}")
-    });
+    let mut device = Device::new();
+    let our_x = device.dense(&x, 1);
+    let operands =
+        Route::ALL.map(|route| (device.sparse(&matrix, &entries, route), device.dense(&x, 1)));
+    let device = &device;
+    let mut contenders = operands.map(|(a, y)| move || device.multiply::<f32>(a, our_x, y));
+    let times = race(11, contenders.each_mut().map(|it| it as &mut dyn FnMut()));
+    let results = operands.map(|(_, y)| device.values::<f32>(y));
+    assert!(
+        results.iter().all(|it| *it == results[0]),
+        "the formats' results differ"
+    );
+    let times = times.map(|time| format!("{time:.1}"));
     println!("| {} | {} |", pattern.name(), times.join(" | "));
 }

@@ -1,3 +1,4 @@
+// REQUIRES: results
 // RUN: mlir-opt %s --sparsifier="enable-gpu-libgen=true gpu-triple=nvptx64-nvidia-cuda" -o %t
 // RUN: FileCheck --check-prefix=CALLS %s < %t
 // RUN: mlir-runner %t %{libraries} | FileCheck %s

@@ -17,6 +17,7 @@ pub fn cases() -> Vec<Case> {
         case!(coordinates_use_all_their_bits),
         case!(arrays_may_be_longer_than_their_positions_say),
         case!(columns_that_only_look_consecutive),
+        case!(tiles_of_thousands_of_narrow_rows),
         case!(products_keep_stream_order),
         case!(a_missing_or_short_buffer_is_not_overrun).env("MGPU_CHECK", "1"),
         case!(registered_host_memory),
@@ -197,6 +198,18 @@ fn coordinates_use_all_their_bits(mgpu: &Mgpu) {
 fn columns_that_only_look_consecutive(mgpu: &Mgpu) {
     let row = |row| [0, 2, 1, 3, 3, 5, 6, 7].map(|column| (row, row + column, column as f64 + 1.0));
     let a = Sparse::csr((8, 16), &(0..8).flat_map(row).collect::<Vec<_>>());
+    check_spmv(mgpu, &a, [Index::U32; 2], Value::F32, 0);
+}
+
+fn tiles_of_thousands_of_narrow_rows(mgpu: &Mgpu) {
+    let (shape, pattern) = ((200_001, 5000), Pattern::Banded(4));
+    let a = Sparse::random(
+        &mut Rng::with_seed(1),
+        Format::Csr,
+        shape,
+        pattern,
+        Value::F32,
+    );
     check_spmv(mgpu, &a, [Index::U32; 2], Value::F32, 0);
 }
 
