@@ -3,6 +3,17 @@
 
 simulated_products=(pvc dg2 bmg lnl)
 
+# build_kernels PRODUCT: Intel's GPU compiler must accept every module of ours.
+build_kernels() {
+  local module log
+  for module in "$root"/kernels/spirv/*.spv; do
+    # Arc A has no f64.
+    [[ $1 == dg2 && $module == *_f64.spv ]] && continue
+    log=$("$root/scripts/simulate.sh" "$1" ocloc compile -spirv_input -file "$module" \
+      -device "$1" -out_dir "$target/gpu-kernels" 2>&1) || die "$module does not build for $1: $log"
+  done
+}
+
 run_simulator_tests() (
   local product back_end
   cd "$root" || exit
@@ -16,6 +27,8 @@ run_simulator_tests() (
   export PATH=$target/debug:$PATH MGPU_LIBRARY=$target/debug/libmgpu_oneapi.so
 
   for product in "${simulated_products[@]}"; do
+    say "kernels/spirv with Intel's compiler, for $product"
+    build_kernels "$product"
     for back_end in level_zero sycl; do
       say "spirv-tests on a simulated $product, through $back_end"
       # No copy ever arrives, so malloc hands out zeros: a program may use its results as indices.
