@@ -52,6 +52,13 @@ impl Error {
         error
     }
 
+    /// For a failure after a command was submitted, which a retry would run twice.
+    #[cold]
+    pub(crate) fn past_retrying(mut self) -> Self {
+        self.0.out_of_memory = false;
+        self
+    }
+
     pub(crate) fn is_out_of_memory(&self) -> bool {
         self.0.out_of_memory
     }

@@ -4,7 +4,8 @@
 use std::fmt::{Debug, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::lifecycle;
 use crate::config;
@@ -139,12 +140,32 @@ fn fail(name: &str, error: &Error) -> ! {
         let _ = writeln!(message, "  device: {device}");
     }
     let _ = writeln!(message, "  try: {}", error.advice());
-    // SAFETY: a null stream flushes them all.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    // SAFETY: `stdout` is C's own stream.
+    unsafe { libc::fflush(stdout) };
     print_to_stderr(&message);
+    flush_other_streams();
     if config::abort_on_error() {
         std::process::abort();
     }
     // SAFETY: `_exit` has no precondition. `exit` could deadlock, joining the thread that calls it.
     unsafe { libc::_exit(1) }
+}
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// Gives up after a while: a thread that is blocked in a read holds its stream's lock.
+fn flush_other_streams() {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    // SAFETY: a null stream flushes them all.
+    let flush = || unsafe { libc::fflush(std::ptr::null_mut()) };
+    let Ok(flusher) = thread::Builder::new().spawn(flush) else {
+        flush();
+        return;
+    };
+    let began = Instant::now();
+    while !flusher.is_finished() && began.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_millis(1));
+    }
 }

@@ -210,5 +210,7 @@ pub enum MemoryKind {
 pub struct Usm {
     pub kind: MemoryKind,
     pub device: Option<usize>,
+    /// The allocation's extent, which Level Zero is not asked for when it is host memory.
+    pub base: usize,
     pub bytes: usize,
 }

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use super::memory::Block;
 use super::queue::{Queue, Watcher};
 use super::{Runtime, byte_size};
-use crate::backend::Command;
+use crate::backend::{Command, MemoryKind};
 use crate::error::{Error, Result, print_to_stderr};
 
 /// On each side of a block. The one behind it starts at the block's exact end.
@@ -17,6 +17,7 @@ const GUARD: u8 = 0xa5;
 /// A NaN in every float type, and -1 in every integer type.
 const NEW_POISON: u8 = 0xff;
 const FREED_POISON: u8 = 0xdd;
+const BUFFERS_PER_SLAB: usize = 256;
 const LEAKS_LISTED: usize = 20;
 
 impl Runtime {
@@ -42,7 +43,7 @@ impl Runtime {
             .0
             .into_iter()
             .try_for_each(|mark| queue.wait_for(mark))?;
-        verify_guards(
+        self.verify_guards(
             queue,
             block,
             "the host, or a kernel through a stored pointer,",
@@ -55,6 +56,50 @@ impl Runtime {
         } else {
             Ok(())
         }
+    }
+
+    /// Queues a look at both guards. If one has changed, the wait that learns of it blames `writer`.
+    pub(super) fn verify_guards(
+        &'static self,
+        queue: &'static Queue,
+        block: &Block,
+        writer: &str,
+    ) -> Result<()> {
+        for from in [block.start - GUARD_BYTES, block.end()] {
+            let (to, block, writer) = (self.take_guard_buffer()?, *block, writer.to_owned());
+            let watcher: Watcher = Box::new(move |_| {
+                // SAFETY: the copy is done, and the buffer is ours until it is put back.
+                let seen = unsafe { std::slice::from_raw_parts(to as *const u8, GUARD_BYTES) };
+                let found = trespass(seen, from < block.start);
+                self.guard_buffers.lock().push(to);
+                let Some(place) = found else { return Ok(()) };
+                Err(Error::new(
+                    format!("{writer} wrote out of bounds: {place} of {block}"),
+                    "check the kernel's indices against the memref's size, for every thread",
+                ))
+            });
+            let copy = Command::Copy {
+                to,
+                from,
+                bytes: GUARD_BYTES,
+            };
+            // SAFETY: a free of the block is ordered behind the copy.
+            unsafe { queue.submit(&copy, Some(watcher)) }?;
+        }
+        Ok(())
+    }
+
+    /// Host USM, because a driver may do a small copy to plain memory at once, after a wait.
+    fn take_guard_buffer(&self) -> Result<usize> {
+        let mut buffers = self.guard_buffers.lock();
+        if let Some(buffer) = buffers.pop() {
+            return Ok(buffer);
+        }
+        let slab = self
+            .platform
+            .allocate(0, MemoryKind::Host, BUFFERS_PER_SLAB * GUARD_BYTES)?;
+        buffers.extend((1..BUFFERS_PER_SLAB).map(|index| slab + index * GUARD_BYTES));
+        Ok(slab)
     }
 
     pub(super) fn report_leaks(&self) {
@@ -75,29 +120,6 @@ impl Runtime {
         }
         print_to_stderr(&report);
     }
-}
-
-/// Queues a look at both guards. If one has changed, the wait that learns of it blames `writer`.
-pub fn verify_guards(queue: &'static Queue, block: &Block, writer: &str) -> Result<()> {
-    for from in [block.start - GUARD_BYTES, block.end()] {
-        let mut seen = vec![0u8; GUARD_BYTES];
-        let copy = Command::Copy {
-            to: seen.as_mut_ptr() as usize,
-            from,
-            bytes: GUARD_BYTES,
-        };
-        let (block, writer) = (*block, writer.to_owned());
-        let watcher: Watcher = Box::new(move |_| match trespass(&seen, from < block.start) {
-            None => Ok(()),
-            Some(place) => Err(Error::new(
-                format!("{writer} wrote out of bounds: {place} of {block}"),
-                "check the kernel's indices against the memref's size, for every thread of the grid",
-            )),
-        });
-        // SAFETY: the watcher owns the destination; a free of the block is ordered behind the copy.
-        unsafe { queue.submit(&copy, Some(watcher)) }?;
-    }
-    Ok(())
 }
 
 /// Where the changed byte nearest to the block lies.

@@ -30,6 +30,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::backend::{DeviceInfo, Platform};
 use crate::config::{self, Settings};
 use crate::error::{Error, Result, print_to_stderr};
+use crate::sync::Mutex;
 use device::Device;
 use handle::MAX_DEVICES;
 pub use launch::{Parameters, Shape};
@@ -47,6 +48,8 @@ pub struct Runtime {
     memory: memory::Memory,
     registry: registration::Registry,
     profiler: Option<Profiler>,
+    /// The checker's unused buffers for copies of guard bands.
+    guard_buffers: Mutex<Vec<usize>>,
 }
 
 static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
@@ -89,6 +92,7 @@ impl Runtime {
             platform: chosen.platform,
             latest_choice: AtomicUsize::new(chosen.default),
             events: events::Records::default(),
+            guard_buffers: Mutex::default(),
             memory: memory::Memory::new(&chosen.devices),
             registry: registration::Registry::new(settings, &chosen.devices),
             profiler: settings.profile.as_ref().map(Profiler::new).transpose()?,

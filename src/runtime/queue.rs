@@ -10,7 +10,7 @@ use std::sync::{Arc, MutexGuard};
 
 use super::cpu_wait::LentThread;
 use crate::backend::{self, Command, Event};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sync::Mutex;
 
 /// A program that never waits still gets its events released, after this many.
@@ -126,7 +126,7 @@ impl Queue {
         if let (Some(event), Some(watcher)) = (event, watcher) {
             state.watched.push_back((position, event, watcher));
             drop(state);
-            self.count_event()?;
+            self.count_event().map_err(Error::past_retrying)?;
         }
         Ok(position)
     }

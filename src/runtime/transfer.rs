@@ -143,6 +143,9 @@ impl Runtime {
             .locate(address)?
             .filter(|usm| usm.kind != MemoryKind::Host);
         if let Some(usm) = foreign {
+            if end > usm.base + usm.bytes {
+                return refuse("runs past the end of another library's allocation".to_owned());
+            }
             return Ok(Place {
                 address,
                 device: usm.device.or(Some(stream.device)),
@@ -187,7 +190,7 @@ impl Runtime {
                 }
                 (Some(device), Some(other)) if device == other => {
                     self.on_device(device, stream, |stream| {
-                        self.submit_copy(to, from, bytes, stream)
+                        self.with_reclaim(|| self.submit_copy(to, from, bytes, stream))
                     })
                 }
                 (Some(_), Some(_)) => {
@@ -231,20 +234,21 @@ impl Runtime {
         bytes: usize,
         stream: Stream,
     ) -> Result<()> {
-        // Brings earlier kernels' writes out of the mirrors before the host range is used.
-        if self.registry.has_pending_writes() {
-            self.synchronize(stream)?;
-        }
+        // Brings earlier kernels' writes out of the mirrors. It also keeps the wait out of the
+        // submission, which holds locks: Intel's GPU driver does small copies there, on the host.
+        self.synchronize(stream)?;
         let host = if to.device.is_none() {
             to.address
         } else {
             from.address
         };
-        self.registry.for_each_piece(host..host + bytes, |piece| {
+        let submit = |piece: Range<usize>| {
             let offset = piece.start - host;
             // SAFETY: the caller's promise, and we wait below.
             unsafe { self.submit_copy(to.skip(offset), from.skip(offset), piece.len(), stream) }
-        })?;
+        };
+        // A retry may copy a piece twice, which does no harm.
+        self.with_reclaim(|| self.registry.for_each_piece(host..host + bytes, submit))?;
         self.synchronize(stream)
     }
 
@@ -289,11 +293,11 @@ impl Runtime {
                 pattern,
                 bytes: range.len(),
             };
-            let (lease, work) = (self.lease(stream)?, || {
-                Work::Transfer(Direction::Fill, range.len())
-            });
-            // SAFETY: the caller's promise.
-            unsafe { self.submit(lease.queue(), &command, false, work) }.map(drop)
+            let work = || Work::Transfer(Direction::Fill, range.len());
+            self.with_reclaim(|| {
+                // SAFETY: the caller's promise.
+                unsafe { self.submit(self.lease(stream)?.queue(), &command, false, work) }.map(drop)
+            })
         };
         let is_cpu = self.device_info(stream.device).kind == DeviceKind::Cpu;
         if !is_cpu || range.len() < KERNEL_FILL_BYTES {

@@ -302,6 +302,22 @@ fn memory() -> Vec<Case> {
 fn handles() -> Vec<Case> {
     vec![
         refused(
+            "a_thread_that_holds_a_c_stream_is_no_obstacle",
+            &["stream handle"],
+            |mgpu| {
+                let mut ends = [0; 2];
+                // SAFETY: the stream is new, and its pipe stays open, so the read never returns.
+                unsafe {
+                    libc::pipe(ends.as_mut_ptr());
+                    let stream = libc::fdopen(ends[0], c"r".as_ptr()) as usize;
+                    std::thread::spawn(move || libc::fgetc(stream as _));
+                }
+                std::thread::sleep(std::time::Duration::from_millis(100));
+                mgpu.sync(INVENTED);
+            },
+        )
+        .only(Target::is_opencl_cpu),
+        refused(
             "invented_stream",
             &["mgpuStreamSynchronize", "0x12345678", "stream handle"],
             |mgpu| mgpu.sync(INVENTED),

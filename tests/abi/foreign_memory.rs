@@ -16,7 +16,15 @@ pub fn cases() -> Vec<Case> {
         case!(from_sycl)
             .only(|target| target.device == "sycl:cpu")
             .env("MGPU_CHECK", "1"),
-        case!(from_level_zero).only(Target::is_strict),
+        Case::new("from_level_zero", |mgpu| {
+            use_block(mgpu, from_level_zero(mgpu))
+        })
+        .only(Target::is_strict),
+        Case::new("a_fill_past_its_end", |mgpu| {
+            mgpu.fill32(from_level_zero(mgpu), 0, usize::MAX, NULL)
+        })
+        .only(Target::is_strict)
+        .fails(&["past the end of another library's allocation"]),
     ]
 }
 
@@ -56,7 +64,7 @@ fn from_sycl(mgpu: &Mgpu) {
     use_block(mgpu, allocate(8));
 }
 
-fn from_level_zero(mgpu: &Mgpu) {
+fn from_level_zero(mgpu: &Mgpu) -> usize {
     mgpu.stream();
     let (mut driver, mut device, mut block) = (null_mut(), null_mut(), null_mut());
     let mut wanted = ze::ze_init_driver_type_desc_t {
@@ -79,5 +87,5 @@ fn from_level_zero(mgpu: &Mgpu) {
             0
         );
     }
-    use_block(mgpu, block as usize);
+    block as usize
 }

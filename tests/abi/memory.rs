@@ -29,6 +29,27 @@ pub fn cases() -> Vec<Case> {
         case!(freed_blocks_are_reused),
         case!(the_pool_is_bounded).only(Target::is_cpu),
         case!(running_out_waits_for_frees_and_empties_the_pool).only(Target::is_strict),
+        case!(a_command_that_runs_out_is_retried_once_only)
+            .only(Target::is_strict)
+            .judge(|child| {
+                for call in [
+                    "LaunchKernel:1",
+                    "MemoryFill:1",
+                    "MemoryCopy:1",
+                    "MemoryCopy:2",
+                ] {
+                    let failure = format!("zeCommandListAppend{call}:out-of-device-memory");
+                    child.run_with(&[("STRICT_FAIL", &failure)]).assert_clean();
+                }
+                // The profiler's 64th event brings a barrier, after its kernel has been submitted.
+                let failure = (
+                    "STRICT_FAIL",
+                    "zeCommandListAppendBarrier:1:out-of-device-memory",
+                );
+                child
+                    .run_with(&[failure, ("MGPU_PROFILE", "1")])
+                    .assert_error(&["out of device memory"]);
+            }),
         case!(a_copy_from_the_host_is_done_with_its_source),
         case!(a_copy_to_the_host_follows_earlier_work),
         case!(a_copy_from_the_host_follows_earlier_work),
@@ -152,6 +173,17 @@ fn running_out_waits_for_frees_and_empties_the_pool(mgpu: &Mgpu) {
     let block = mgpu.alloc(250 * MIB, NULL, 0);
     mgpu.fill32(block, 6, 1, NULL);
     assert_eq!(mgpu.download::<u32>(block, 1, NULL), [6]);
+}
+
+fn a_command_that_runs_out_is_retried_once_only(mgpu: &Mgpu) {
+    let block = mgpu.alloc(8, NULL, 0);
+    mgpu.fill32(block, 1, 1, NULL);
+    (0..70).for_each(|_| step(mgpu, block, 1, 0, NULL));
+    mgpu.copy(block + 4, block, 4, NULL);
+    assert_eq!(
+        mgpu.download::<u32>(block + 4, 1, NULL),
+        [3u32.wrapping_pow(70)]
+    );
 }
 
 fn a_copy_from_the_host_is_done_with_its_source(mgpu: &Mgpu) {

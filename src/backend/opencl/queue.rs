@@ -6,7 +6,7 @@ use super::event::Event;
 use crate::backend::native::Handle;
 use crate::backend::native::opencl::{Context, UsmFunctions, check, failed, loader};
 use crate::backend::{self, ArgumentKind, Command, Launch};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Lives as long as the process.
 pub struct Queue {
@@ -72,7 +72,7 @@ impl Queue {
 
     /// Unflushed work may never start, and another queue may not wait for it.
     fn flush(&self) -> Result<()> {
-        check("clFlush", self.loader.clFlush(self.handle.0))
+        check("clFlush", self.loader.clFlush(self.handle.0)).map_err(Error::past_retrying)
     }
 }
 

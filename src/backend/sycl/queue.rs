@@ -1,5 +1,6 @@
 use std::mem::offset_of;
 use std::ptr::null_mut;
+use std::time::{Duration, Instant};
 
 use super::event::Event;
 use super::shim::{self, Shim, check, mgpu_sycl_argument};
@@ -16,6 +17,9 @@ const _: () = {
     assert!(ArgumentKind::Pointer as u32 == shim::MGPU_SYCL_POINTER);
     assert!(ArgumentKind::Local as u32 == shim::MGPU_SYCL_LOCAL);
 };
+
+/// Beside a wait longer than this, an event costs nothing.
+const BRIEF_WAIT: Duration = Duration::from_millis(1);
 
 pub struct Queue {
     pub shim: &'static Shim,
@@ -86,6 +90,18 @@ impl backend::Queue for Queue {
     }
 
     fn finish(&self) -> Result<()> {
+        // Over Level Zero, SYCL's wait for a queue holds a lock that submissions need, so it comes
+        // only once the queue is idle, to let SYCL release what it has kept.
+        let began = Instant::now();
+        while self.is_idle()? == Some(false) {
+            if began.elapsed() > BRIEF_WAIT {
+                // SYCL itself lets this race with submissions.
+                self.mark()?.wait()?;
+                if self.is_idle()? == Some(false) {
+                    return Ok(());
+                }
+            }
+        }
         // SAFETY: the queue is the shim's.
         unsafe {
             check(

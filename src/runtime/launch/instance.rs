@@ -57,7 +57,6 @@ pub struct Instance {
     pub variant: Variant,
     pub(super) kernel: Box<dyn Kernel>,
     pub(super) limits: KernelLimits,
-    /// A native binary may.
     pub(super) prints: bool,
     pub(super) slots: Box<[Slot]>,
     pub(super) arguments: Box<[Argument]>,
@@ -74,6 +73,7 @@ impl Instance {
         kernel: Box<dyn Kernel>,
         signature: Option<&spirv::Kernel>,
         variant: Variant,
+        prints: bool,
     ) -> Result<Self> {
         let mut limits = kernel.limits()?;
         let parameters: Vec<_> = match signature {
@@ -95,7 +95,7 @@ impl Instance {
             variant,
             kernel,
             limits,
-            prints: signature.is_none_or(|signature| signature.prints),
+            prints,
             slots: slots.into(),
             arguments: arguments.into(),
             required,

@@ -9,12 +9,12 @@ use super::modules::support::too_much_local_memory;
 use super::modules::{self, Function, Module};
 use super::profiler::Work;
 use super::registration::{Regions, pause};
-use super::{Runtime, Stream, checker};
+use super::{Runtime, Stream};
 use crate::backend::{Command, Launch};
 use crate::error::{Error, Result};
 use instance::Slot;
 pub use instance::{Instance, Parameters};
-use reach::{Reach, registered};
+use reach::Reach;
 pub use shape::Shape;
 use shape::Sizes;
 
@@ -217,10 +217,14 @@ impl Runtime {
                 }
                 Slot::Opaque { value } => {
                     *value = read_address();
-                    match regions.and_then(|regions| registered(regions, *value)) {
-                        Some(Reach::Later) => return Ok(false),
-                        // An empty memref may be registered at NULL, and a zero must stay one.
-                        Some(Reach::Mirrored(mirror)) if *value > 1 => {
+                    // An empty memref may be registered at NULL, and a zero must stay one.
+                    let regions = regions.filter(|_| *value > 1);
+                    match regions
+                        .map(|regions| self.registered(regions, *value))
+                        .transpose()?
+                    {
+                        Some(Some(Reach::Later)) => return Ok(false),
+                        Some(Some(Reach::Mirrored(mirror))) => {
                             reached.add_mirror(mirror);
                             *value = mirror.redirect(*value);
                         }
@@ -264,11 +268,9 @@ impl Runtime {
             self.registry.pending_writes.add(mirror, queue, position);
         }
         for (index, block) in &reached.blocks {
-            checker::verify_guards(
-                queue,
-                block,
-                &format!("kernel `{name}`, through argument {index},"),
-            )?;
+            let writer = format!("kernel `{name}`, through argument {index},");
+            self.verify_guards(queue, block, &writer)
+                .map_err(Error::past_retrying)?;
         }
         Ok(())
     }

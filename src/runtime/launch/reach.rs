@@ -44,7 +44,7 @@ impl Reached {
 }
 
 /// How a registration lets kernels use `address`; `None` if there is none.
-pub(super) fn registered(regions: &Regions, address: usize) -> Option<Reach<'_>> {
+fn look_up(regions: &Regions, address: usize) -> Option<Reach<'_>> {
     // A pointer may stand just past its range's end, as that of an empty tail does.
     [address, address.wrapping_sub(1)]
         .into_iter()
@@ -82,6 +82,18 @@ impl Runtime {
         Ok(found)
     }
 
+    /// As [`look_up`], but USM is never redirected: it may lie right behind a mirrored range, or
+    /// where one was freed without being unregistered.
+    pub(super) fn registered<'a>(
+        &self,
+        regions: &'a Regions,
+        address: usize,
+    ) -> Result<Option<Reach<'a>>> {
+        let found = look_up(regions, address);
+        let is_usm = matches!(found, Some(Reach::Mirrored(_))) && self.locate(address)?.is_some();
+        Ok(found.filter(|_| !is_usm))
+    }
+
     /// `address` is not NULL.
     #[cold]
     pub(super) fn reach<'a>(
@@ -94,14 +106,18 @@ impl Runtime {
         if let Some(block) = blocks.find(address) {
             return self.reach_block(block, device);
         }
-        if let Some(reach) = regions.and_then(|regions| registered(regions, address)) {
+        if let Some(regions) = regions
+            && let Some(reach) = self.registered(regions, address)?
+        {
             return Ok(reach);
         }
         if self.reaches_everything(device) {
             return Ok(Reach::Other);
         }
         // The rest of a page that we have mapped looks like USM, but is not registered.
-        let is_ours = regions.is_some_and(|regions| regions.holding(address).is_some());
+        let is_ours = regions
+            .and_then(|regions| regions.holding(address))
+            .is_some_and(|region| matches!(region.backing, Backing::Mapped { .. }));
         if !is_ours && let Some(usm) = self.locate(address)? {
             self.check_owner(usm.device, usm.kind, device, || format!("{address:#x}"))?;
             return Ok(Reach::Other);

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::checker::GUARD_BYTES;
 use super::fence::Fence;
 use super::{Runtime, byte_size};
-use crate::backend::{DeviceInfo, DeviceKind, LARGE_BLOCK, MemoryKind};
+use crate::backend::{DeviceInfo, LARGE_BLOCK, MemoryKind};
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
 pub use blocks::Block;
@@ -156,8 +156,8 @@ impl Runtime {
             return Ok(spare);
         }
 
-        // A CPU device overcommits: it never says "out of memory", the process just gets killed.
-        if info.kind == DeviceKind::Cpu && backlog > info.memory_bytes / 4 {
+        // Memory that is the host's is overcommitted: no error comes, the process just gets killed.
+        if backlog > info.memory_bytes / 2 {
             self.reclaim_memory()?;
         }
         let attempt = |capacity| {

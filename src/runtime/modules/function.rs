@@ -218,7 +218,11 @@ impl Runtime {
                 // A name from the module or the driver holds no NUL.
                 let name = CString::new(function.name.as_bytes()).unwrap_or_default();
                 let kernel = self.platform.adopt(program.kernel(&name)?)?;
-                instances.push(Instance::new(kernel, module.signature(function), variant)?);
+                let (signature, prints) = (
+                    module.signature(function),
+                    module.image.may_print(function.index),
+                );
+                instances.push(Instance::new(kernel, signature, variant, prints)?);
             }
             Ok(())
         })();

@@ -29,6 +29,19 @@ impl Image {
             Format::Foreign(what) => Err(foreign(what)),
         }
     }
+
+    /// Whether the kernel at `index` may call printf, and so needs an event with each launch.
+    pub fn may_print(&self, index: usize) -> bool {
+        match self {
+            Self::Spirv(module) => module.kernels()[index].prints,
+            // Intel's compiler describes kernels in text, in a section `.ze_info`, and keeps
+            // format strings in a section of their own. Any other binary may print.
+            Self::Native(bytes) => {
+                let has = |text: &[u8]| bytes.windows(text.len()).any(|it| it == text);
+                !has(b".ze_info") || has(b"printf_buffer") || has(b".data.const.string")
+            }
+        }
+    }
 }
 
 pub fn refused(error: spirv::Error) -> Error {
@@ -83,4 +96,18 @@ fn run_assembler(text: &[u8]) -> io::Result<Output> {
         .args(arguments)
         .stdin(input)
         .output()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_native_binary_may_print_unless_its_description_says_otherwise() {
+        let may_print = |bytes: &[u8]| Image::Native(bytes.into()).may_print(0);
+        assert!(!may_print(b"\x7fELF .ze_info arg_type: arg_bypointer"));
+        assert!(may_print(b"\x7fELF .ze_info arg_type: printf_buffer"));
+        assert!(may_print(b"\x7fELF .ze_info .data.const.string"));
+        assert!(may_print(b"\x7fELF of another compiler"));
+    }
 }

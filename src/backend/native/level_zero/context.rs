@@ -143,6 +143,7 @@ impl backend::Context for Context {
         Ok(Some(Usm {
             kind,
             device,
+            base: base as usize,
             bytes,
         }))
     }

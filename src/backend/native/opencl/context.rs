@@ -128,6 +128,7 @@ impl backend::Context for Context {
         Ok(Some(Usm {
             kind,
             device: self.devices.iter().position(|it| it.0 as usize == owner),
+            base: self.query(address, cl::CL_MEM_ALLOC_BASE_PTR_INTEL)?,
             bytes: self.query(address, cl::CL_MEM_ALLOC_SIZE_INTEL)?,
         }))
     }
