@@ -2,7 +2,7 @@
 //! error or a panic.
 
 use std::fmt::{Debug, Write};
-use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -22,104 +22,103 @@ pub enum AfterExit {
 
 /// `call!(name(arguments), body)` runs `body`, a closure that takes the runtime, as that export.
 macro_rules! call {
-    ($name:ident($($argument:ident),*), $body:expr) => {
-        $crate::abi::boundary::guarded!(Fail, $name($($argument),*), || {
-            $crate::abi::lifecycle::with_runtime($body)
-        })
-    };
+    ($($export:tt)*) => { $crate::abi::boundary::with_runtime!(Fail, $($export)*) };
 }
 
 /// As `call!`, for the calls that do nothing after exit.
 macro_rules! release {
-    ($name:ident($($argument:ident),*), $body:expr) => {
-        $crate::abi::boundary::guarded!(DoNothing, $name($($argument),*), || {
-            $crate::abi::lifecycle::with_runtime($body)
-        })
-    };
+    ($($export:tt)*) => { $crate::abi::boundary::with_runtime!(DoNothing, $($export)*) };
+}
+
+/// The body is written out twice, so that the plain path has it inline and keeps its arguments in
+/// registers.
+macro_rules! with_runtime {
+    ($after_exit:ident, $name:ident($($argument:ident),*), $body:expr) => {{
+        use $crate::abi::{boundary, lifecycle};
+        match lifecycle::plain_runtime() {
+            Some(runtime) => boundary::contain(stringify!($name), || boundary::apply(runtime, $body)),
+            None => boundary::guard_slowly(
+                stringify!($name),
+                boundary::AfterExit::$after_exit,
+                move || vec![$(format!(concat!(stringify!($argument), "={:?}"), $argument)),*],
+                move || boundary::apply(lifecycle::start()?, $body),
+            ),
+        }
+    }};
 }
 
 /// As `call!`, with a body that takes nothing and so starts no driver.
 macro_rules! guarded {
-    ($after_exit:ident, $name:ident($($argument:ident),*), $body:expr) => {
-        $crate::abi::boundary::guard(
-            stringify!($name),
-            $crate::abi::boundary::AfterExit::$after_exit,
-            move || vec![$(format!(concat!(stringify!($argument), "={:?}"), $argument)),*],
-            $body,
-        )
-    };
+    ($after_exit:ident, $name:ident($($argument:ident),*), $body:expr) => {{
+        use $crate::abi::{boundary, lifecycle};
+        match lifecycle::plain_runtime() {
+            Some(_) => boundary::contain(stringify!($name), $body),
+            None => boundary::guard_slowly(
+                stringify!($name),
+                boundary::AfterExit::$after_exit,
+                move || vec![$(format!(concat!(stringify!($argument), "={:?}"), $argument)),*],
+                $body,
+            ),
+        }
+    }};
 }
 
-pub(super) use {call, guarded, release};
+pub(super) use {call, guarded, release, with_runtime};
 
+/// Gives a macro's closure its parameter's type.
 #[inline(always)]
-pub fn guard<T: Default + Debug>(
-    name: &'static str,
+pub fn apply<T>(
+    runtime: &'static Runtime,
+    body: impl FnOnce(&'static Runtime) -> Result<T>,
+) -> Result<T> {
+    body(runtime)
+}
+
+/// Ends the process if `body` fails.
+#[inline(always)]
+pub fn contain<T>(name: &str, body: impl FnOnce() -> Result<T>) -> T {
+    body().unwrap_or_else(|error| fail(name, &error))
+}
+
+/// The way through a call at start-up, at exit, and under the log or the profiler.
+#[cold]
+#[inline(never)]
+pub fn guard_slowly<T: Default + Debug>(
+    name: &str,
     after_exit: AfterExit,
     arguments: impl FnOnce() -> Vec<String>,
     body: impl FnOnce() -> Result<T>,
 ) -> T {
-    let mut observed = None;
-    if !lifecycle::is_plain() {
-        match enter(name, after_exit, arguments) {
-            Some(began) => observed = Some(began),
-            None => return T::default(),
-        }
+    report_panics();
+    let log = contain(name, config::settings).log;
+    if log {
+        print_to_stderr(&format!("mgpu: {name}({})\n", arguments().join(", ")));
     }
+    match lifecycle::check_open() {
+        Ok(()) => {}
+        Err(_) if after_exit == AfterExit::DoNothing => return T::default(),
+        Err(error) => fail(name, &error),
+    }
+    let began = Instant::now();
     let value = contain(name, body);
-    if let Some(began) = observed {
-        leave(name, began, (size_of::<T>() > 0).then_some(&value));
+    if log && size_of::<T>() > 0 {
+        print_to_stderr(&format!("mgpu:   {name} = {value:?}\n"));
+    }
+    if let Some(profiler) = Runtime::started().and_then(Runtime::profiler) {
+        profiler.record_call(name, began);
     }
     value
 }
 
-/// Ends the process if `body` fails or panics.
-#[inline(always)]
-pub fn contain<T>(name: &str, body: impl FnOnce() -> Result<T>) -> T {
-    match panic::catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(value)) => value,
-        Ok(Err(error)) => fail(name, &error),
-        Err(payload) => {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let text = text
-                .or(payload.downcast_ref::<&str>().copied())
-                .unwrap_or("a panic");
+/// Makes a panic end the process as an error does, before it can unwind. The hook is this shared
+/// object's own, so a Rust program that loads the library keeps its hook.
+fn report_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| {
             let advice = "report this as a bug, with the output of MGPU_LOG=1";
-            fail(name, &Error::new(format!("internal error: {text}"), advice))
-        }
-    }
-}
-
-/// The way into a call at start-up, at exit, and under the log or the profiler. `None` skips it.
-#[cold]
-fn enter(
-    name: &str,
-    after_exit: AfterExit,
-    arguments: impl FnOnce() -> Vec<String>,
-) -> Option<Instant> {
-    contain(name, || {
-        lifecycle::silence_panics();
-        if config::settings()?.log {
-            print_to_stderr(&format!("mgpu: {name}({})\n", arguments().join(", ")));
-        }
-        match lifecycle::check_open() {
-            Ok(()) => Ok(Some(Instant::now())),
-            Err(_) if after_exit == AfterExit::DoNothing => Ok(None),
-            Err(error) => Err(error),
-        }
-    })
-}
-
-#[cold]
-fn leave<T: Debug>(name: &str, began: Instant, result: Option<&T>) {
-    contain(name, || {
-        if let Some(result) = result.filter(|_| config::settings().is_ok_and(|it| it.log)) {
-            print_to_stderr(&format!("mgpu:   {name} = {result:?}\n"));
-        }
-        if let Some(profiler) = Runtime::started().and_then(Runtime::profiler) {
-            profiler.record_call(name, began);
-        }
-        Ok(())
+            fail("internal error", &Error::new(panic.to_string(), advice))
+        }));
     });
 }
 

@@ -1,28 +1,35 @@
 //! Starting the runtime, and what happens at exit and after a fork.
 
 use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicI32, AtomicU8};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
 
 use super::boundary::contain;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 
-const NOT_STARTED: u8 = 0;
-/// Running, with neither the log nor the profiler.
-const PLAIN: u8 = 1;
-const OBSERVED: u8 = 2;
-const EXITED: u8 = 3;
+const OPEN: u8 = 0;
+const EXITED: u8 = 1;
 /// A child of a process that had started the driver, whose threads a fork does not copy.
-const FORKED: u8 = 4;
+const FORKED: u8 = 2;
 
-static STATE: AtomicU8 = AtomicU8::new(NOT_STARTED);
+static STATE: AtomicU8 = AtomicU8::new(OPEN);
+/// The runtime, while it is open and runs with neither the log nor the profiler.
+static PLAIN: AtomicPtr<Runtime> = AtomicPtr::new(null_mut());
 static EXIT_STATUS: AtomicI32 = AtomicI32::new(0);
 
+/// The runtime, if a call needs nothing done around it.
 #[inline(always)]
-pub fn is_plain() -> bool {
-    STATE.load(Acquire) == PLAIN
+pub fn plain_runtime() -> Option<&'static Runtime> {
+    // SAFETY: the pointer is null, or from a `&'static Runtime`.
+    unsafe { PLAIN.load(Acquire).as_ref() }
+}
+
+fn close(state: u8) {
+    STATE.store(state, Release);
+    PLAIN.store(null_mut(), Release);
 }
 
 pub fn check_open() -> Result<()> {
@@ -39,13 +46,7 @@ pub fn check_open() -> Result<()> {
     }
 }
 
-#[inline(always)]
-pub fn with_runtime<T>(body: impl FnOnce(&'static Runtime) -> Result<T>) -> Result<T> {
-    body(Runtime::started().map_or_else(start, Ok)?)
-}
-
-#[cold]
-fn start() -> Result<&'static Runtime> {
+pub fn start() -> Result<&'static Runtime> {
     static HANDLERS: Once = Once::new();
     let runtime = Runtime::start()?;
     let settings = crate::config::settings()?;
@@ -53,11 +54,12 @@ fn start() -> Result<&'static Runtime> {
         // Exit handlers run newest first, so ours finds the driver, started above, still whole.
         // SAFETY: the library is never unloaded, so the handlers stay valid.
         unsafe {
-            on_exit(at_exit, std::ptr::null_mut());
+            on_exit(at_exit, null_mut());
             libc::pthread_atfork(None, None, Some(in_forked_child));
         }
-        let observed = settings.log || settings.profile.is_some();
-        STATE.store(if observed { OBSERVED } else { PLAIN }, Release);
+        if !settings.log && settings.profile.is_none() {
+            PLAIN.store(std::ptr::from_ref(runtime).cast_mut(), Release);
+        }
     });
     Ok(runtime)
 }
@@ -72,14 +74,14 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     if check_open().is_err() {
         return;
     }
-    STATE.store(EXITED, Release);
+    close(EXITED);
     if let Some(runtime) = Runtime::started() {
         contain("at exit", || runtime.finish());
     }
 }
 
 extern "C" fn in_forked_child() {
-    STATE.store(FORKED, Release);
+    close(FORKED);
 }
 
 /// Runs after the exit handlers, and before the destructors of the drivers, which were loaded later.
@@ -92,15 +94,8 @@ extern "C" fn end_forked_child() {
     if STATE.load(Acquire) == FORKED {
         // SAFETY: a null stream flushes them all, which is what `exit` had left to do.
         unsafe {
-            libc::fflush(std::ptr::null_mut());
+            libc::fflush(null_mut());
             libc::_exit(EXIT_STATUS.load(Acquire))
         }
     }
-}
-
-/// A panic is reported by the boundary, without Rust's banner. The hook is this shared object's
-/// own, so a Rust program that loads the library keeps its hook.
-pub fn silence_panics() {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| std::panic::set_hook(Box::new(|_| {})));
 }

@@ -107,6 +107,10 @@ impl Runtime {
     /// The calling thread's device.
     #[inline]
     pub fn current_device(&self) -> usize {
+        // In a shared object, reading a thread-local is a call.
+        if self.devices.len() == 1 {
+            return 0;
+        }
         let chosen = CHOSEN_DEVICE.get();
         chosen.unwrap_or_else(|| self.latest_choice.load(Relaxed))
     }

@@ -32,9 +32,19 @@ impl Runtime {
         }
     }
 
+    #[inline(always)]
+    fn issued(&self, kind: Kind, handle: Handle) -> Option<Stream> {
+        let (device, serial) = handle.device_and_serial(kind)?;
+        let is_issued = serial < self.devices.get(device)?.issued.load(Relaxed);
+        is_issued.then_some(Stream { handle, device })
+    }
+
     /// Checks a stream or event handle; `what` is what the caller expects it to be.
     #[inline(always)]
     pub fn identify(&self, handle: Handle, what: &str) -> Result<Stream> {
+        if let Some(stream) = self.issued(Kind::Stream, handle) {
+            return Ok(stream);
+        }
         if handle == Handle::NULL {
             let device = self.current_device();
             return Ok(Stream {
@@ -42,19 +52,21 @@ impl Runtime {
                 device,
             });
         }
-        let decoded = handle.device_and_serial(Kind::Stream);
-        if let Some((device, serial)) = decoded.or_else(|| handle.device_and_serial(Kind::Event))
-            && let Some(found) = self.devices.get(device)
-            && serial < found.issued.load(Relaxed)
-        {
-            return Ok(Stream { handle, device });
-        }
-        Err(handle.invalid(what))
+        self.issued(Kind::Event, handle)
+            .ok_or_else(|| handle.invalid(what))
     }
 
     /// The stream to submit to. An event stands for a stream that starts by waiting for it.
     #[inline(always)]
     pub fn stream(&'static self, handle: Handle) -> Result<Stream> {
+        match self.issued(Kind::Stream, handle) {
+            Some(stream) => Ok(stream),
+            None => self.unusual_stream(handle),
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_stream(&'static self, handle: Handle) -> Result<Stream> {
         let stream = self.identify(handle, "stream")?;
         if handle.payload(Kind::Event).is_some() {
             self.wait_for_record(stream, handle)?;

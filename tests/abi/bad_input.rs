@@ -132,7 +132,10 @@ fn launches() -> Vec<Case> {
                 "use-bare-pointers-for-kernels",
             ],
             |mgpu| {
-                mgpu.launch(basic(mgpu, "step"), 1, NULL, &[&0usize]);
+                // A launch that passes first must not let the next one through.
+                let cell = shared_words(mgpu, 1);
+                mgpu.launch(basic(mgpu, "step"), 1, NULL, &[&cell, &0u32]);
+                mgpu.launch(basic(mgpu, "step"), 1, NULL, &[&cell]);
             },
         ),
         refused(

@@ -253,6 +253,8 @@ fn a_trivial_cluster_and_a_single_cooperative_group_run(mgpu: &Mgpu) {
 
 fn plain_host_memory_works_with_system_usm(mgpu: &Mgpu) {
     let page = host_pages(1);
+    // A launch that passes first must not let the next one through.
+    step(mgpu, shared_words(mgpu, 1), 1, 4, NULL);
     step(mgpu, page, 1, 4, NULL);
     mgpu.sync(NULL);
     assert_eq!(read(page, 0), 4);

@@ -10,6 +10,7 @@ mod exports;
 mod fixtures;
 mod foreign_memory;
 mod launches;
+mod linked;
 mod load;
 mod memory;
 mod model;
@@ -20,7 +21,6 @@ mod registration;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
-mod warm_path;
 
 fn main() {
     support::run(vec![
@@ -33,6 +33,7 @@ fn main() {
         ("exports", exports::cases()),
         ("foreign_memory", foreign_memory::cases()),
         ("launches", launches::cases()),
+        ("linked", linked::cases()),
         ("load", load::cases()),
         ("memory", memory::cases()),
         ("model", model::cases()),
@@ -41,6 +42,5 @@ fn main() {
         ("refusals", refusals::cases()),
         ("registration", registration::cases()),
         ("streams", streams::cases()),
-        ("warm_path", warm_path::cases()),
     ]);
 }

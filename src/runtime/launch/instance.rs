@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::reach::Reached;
-use super::shape::Sizes;
+use super::repeat::Likeness;
 use crate::backend::{Argument, ArgumentKind, DeviceInfo, Kernel, KernelLimits};
 use crate::error::{Error, Result};
 use crate::runtime::modules::Variant;
@@ -62,9 +62,8 @@ pub struct Instance {
     pub(super) arguments: Box<[Argument]>,
     /// The parameters that the program must pass; local pointers after them are optional.
     required: usize,
-    /// What the last launch was checked with, so that its like need no second check.
-    pub(super) checked_sizes: Sizes,
-    pub(super) checked_locals: Option<(usize, u64)>,
+    /// The last launch, if its like need no checks and nothing done around them.
+    pub(super) repeatable: Option<Likeness>,
     pub(super) reached: Reached,
 }
 
@@ -99,8 +98,7 @@ impl Instance {
             slots: slots.into(),
             arguments: arguments.into(),
             required,
-            checked_sizes: Sizes::default(),
-            checked_locals: None,
+            repeatable: None,
             reached: Reached::default(),
         })
     }

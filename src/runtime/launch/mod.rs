@@ -2,6 +2,7 @@
 
 mod instance;
 mod reach;
+mod repeat;
 mod shape;
 
 use super::handle::Handle;
@@ -26,6 +27,7 @@ struct Request<'a> {
     module: &'a Module,
     function: &'a Function,
     sizes: Sizes,
+    likeness: repeat::Likeness,
     /// What `smem` asks for a local pointer.
     local_bytes: u64,
     /// What `smem` asks for `gpu.dynamic_shared_memory`'s variable.
@@ -38,7 +40,7 @@ impl Runtime {
     /// # Safety
     /// Each of `parameters` points at a value of its parameter's type. Memory that the kernel uses
     /// and that is not from [`Runtime::allocate`] stays valid until the kernel is done.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &'static self,
         handle: Handle,
@@ -50,11 +52,32 @@ impl Runtime {
         let function = module
             .function(index)
             .ok_or_else(|| handle.invalid("function"))?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.repeat_launch(function, shape, stream, parameters)? {
+                true => Ok(()),
+                false => self.launch_anew(&module, function, *shape, stream, parameters),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Runtime::launch`].
+    #[inline(never)]
+    unsafe fn launch_anew(
+        &'static self,
+        module: &Module,
+        function: &Function,
+        shape: Shape,
+        stream: Stream,
+        parameters: Parameters,
+    ) -> Result<()> {
         let Some(sizes) = shape.sizes().map_err(self.blame_kernel(function, stream))? else {
             return Ok(());
         };
         let mut request = Request {
-            module: &module,
+            module,
+            likeness: self.likeness(&shape, parameters),
             function,
             sizes,
             local_bytes: shape.local_bytes as u64,
@@ -72,7 +95,6 @@ impl Runtime {
     }
 
     /// The size to build the dynamic variable with.
-    #[inline(never)]
     fn dynamic_local_bytes(&self, request: &Request) -> Result<u32> {
         let device = self.device_info(request.stream.device);
         let signature = request.module.signature(request.function);
@@ -97,7 +119,6 @@ impl Runtime {
     ///
     /// # Safety
     /// As for [`Runtime::launch`].
-    #[inline]
     unsafe fn try_launch(&'static self, request: &Request) -> Result<bool> {
         let &Request {
             module,
@@ -115,17 +136,13 @@ impl Runtime {
         };
         let blame = self.blame_kernel(function, stream);
         let passed = instance.passed(request.parameters).map_err(&blame)?;
-        if instance.checked_sizes != request.sizes {
-            let device = self.device_info(stream.device);
-            request
-                .sizes
-                .check(&instance.limits, device)
-                .map_err(&blame)?;
-            instance.checked_sizes = request.sizes;
-        }
-        if instance.checked_locals != Some((passed, request.local_bytes)) {
-            self.size_locals(instance, request, passed)?;
-        }
+        instance.repeatable = None;
+        let device = self.device_info(stream.device);
+        request
+            .sizes
+            .check(&instance.limits, device)
+            .map_err(&blame)?;
+        self.size_locals(instance, request, passed)?;
 
         let regions = self.registry.regions();
         // SAFETY: the caller's promise; `passed` has checked the count.
@@ -139,10 +156,12 @@ impl Runtime {
         }
         // SAFETY: the caller's promise, and the arguments are bound.
         unsafe { self.submit_launch(instance, request) }.map_err(&blame)?;
+        if !(instance.prints || self.settings.check || self.profiler.is_some()) {
+            instance.repeatable = Some(request.likeness);
+        }
         Ok(true)
     }
 
-    #[cold]
     fn size_locals(&self, instance: &mut Instance, request: &Request, passed: usize) -> Result<()> {
         let device = self.device_info(request.stream.device);
         let budget = self.settings.local_memory;
@@ -155,7 +174,6 @@ impl Runtime {
                 device,
             ));
         }
-        instance.checked_locals = Some((passed, request.local_bytes));
         Ok(())
     }
 
@@ -163,7 +181,6 @@ impl Runtime {
     ///
     /// # Safety
     /// The request has a valid value for each parameter that is not a local pointer.
-    #[inline]
     unsafe fn bind(
         &self,
         instance: &mut Instance,
@@ -245,7 +262,6 @@ impl Runtime {
 
     /// # Safety
     /// As for [`Runtime::launch`], with the instance's arguments bound.
-    #[inline]
     unsafe fn submit_launch(
         &'static self,
         instance: &mut Instance,

@@ -4,7 +4,7 @@ use crate::backend::{DeviceInfo, KernelLimits};
 use crate::error::{Error, Result};
 
 /// A launch's sizes, as the program gave them.
-#[derive(Debug)]
+#[derive(Clone, Copy)]
 pub struct Shape {
     /// In work-groups.
     pub grid: [isize; 3],
@@ -14,21 +14,10 @@ pub struct Shape {
 }
 
 /// Sizes that a kernel can be launched with, none of them zero.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Sizes {
     pub grid: [usize; 3],
     pub block: [usize; 3],
-}
-
-impl PartialEq for Sizes {
-    /// The derived one calls `memcmp` twice on every launch.
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        let differences = |axis: usize| {
-            (self.grid[axis] ^ other.grid[axis]) | (self.block[axis] ^ other.block[axis])
-        };
-        differences(0) | differences(1) | differences(2) == 0
-    }
 }
 
 impl Shape {

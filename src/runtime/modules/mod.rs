@@ -5,6 +5,7 @@ mod build;
 mod extent;
 mod function;
 mod image;
+mod serials;
 pub mod support;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,7 +33,7 @@ pub struct Module {
     serial: u64,
     image: Image,
     loads: AtomicUsize,
-    /// The table's clock at the last unload.
+    /// The latest serial number at the last unload.
     unloaded_at: AtomicU64,
     functions: OnceLock<function::Functions>,
     programs: Mutex<Vec<Arc<build::Build>>>,
@@ -41,9 +42,7 @@ pub struct Module {
 #[derive(Default)]
 struct Table {
     by_content: HashMap<Box<[u8]>, Arc<Module>>,
-    by_serial: HashMap<u64, Arc<Module>>,
-    /// How many modules have been added.
-    issued: u64,
+    by_serial: serials::Serials,
     size_after_eviction: usize,
     /// Evicted modules, each batch kept until the work that may use it is done.
     evicted: Vec<(Fence, Vec<Arc<Module>>)>,
@@ -66,9 +65,8 @@ pub fn load(content: &[u8]) -> Result<Handle> {
         return Ok(retain(module));
     }
     table.evict()?;
-    table.issued += 1;
-    let module = Arc::new(Module {
-        serial: table.issued,
+    let module = table.by_serial.add(|serial| Module {
+        serial,
         image,
         loads: AtomicUsize::new(0),
         unloaded_at: AtomicU64::new(0),
@@ -76,14 +74,13 @@ pub fn load(content: &[u8]) -> Result<Handle> {
         programs: Mutex::default(),
     });
     table.by_content.insert(content.into(), module.clone());
-    table.by_serial.insert(module.serial, module.clone());
     Ok(retain(&module))
 }
 
 pub fn unload(handle: Handle) -> Result<()> {
     let table = TABLE.read();
     let module = table.loaded(handle.payload(Kind::Module), handle, "module")?;
-    module.unloaded_at.store(table.issued, Relaxed);
+    module.unloaded_at.store(table.by_serial.latest, Relaxed);
     let counted = module
         .loads
         .fetch_update(Relaxed, Relaxed, |loads| loads.checked_sub(1));
@@ -91,7 +88,7 @@ pub fn unload(handle: Handle) -> Result<()> {
 }
 
 /// The module of a function's handle, and the function's index in it.
-#[inline]
+#[inline(always)]
 pub(super) fn module_of_function(handle: Handle) -> Result<(Arc<Module>, usize)> {
     let payload = handle.payload(Kind::Function);
     let serial = payload.map(|payload| payload >> INDEX_BITS);
@@ -100,11 +97,11 @@ pub(super) fn module_of_function(handle: Handle) -> Result<(Arc<Module>, usize)>
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     fn loaded(&self, serial: Option<u64>, handle: Handle, what: &str) -> Result<&Arc<Module>> {
-        match serial.and_then(|serial| self.by_serial.get(&serial)) {
+        match serial.and_then(|serial| self.by_serial.get(serial)) {
             Some(module) if module.loads.load(Relaxed) > 0 => Ok(module),
-            _ if serial.is_some_and(|it| (1..=self.issued).contains(&it)) => {
+            _ if serial.is_some_and(|it| (1..=self.by_serial.latest).contains(&it)) => {
                 Err(unloaded(handle, what))
             }
             _ => Err(handle.invalid(what)),
@@ -114,12 +111,12 @@ impl Table {
     /// Drops the modules unloaded longest ago. Runs when the table has grown by half, so that a
     /// load costs the same however many there are.
     fn evict(&mut self) -> Result<()> {
-        if self.by_serial.len() < (self.size_after_eviction * 3 / 2).max(UNLOADED_KEPT) {
+        if self.by_serial.count < (self.size_after_eviction * 3 / 2).max(UNLOADED_KEPT) {
             return Ok(());
         }
         let is_unloaded = |module: &&Arc<Module>| module.loads.load(Relaxed) == 0;
         let mut unloaded: Vec<_> = self
-            .by_serial
+            .by_content
             .values()
             .filter(is_unloaded)
             .cloned()
@@ -127,11 +124,11 @@ impl Table {
         unloaded.sort_by_key(|module| module.unloaded_at.load(Relaxed));
         unloaded.truncate(unloaded.len().saturating_sub(UNLOADED_KEPT));
         for module in &unloaded {
-            self.by_serial.remove(&module.serial);
+            self.by_serial.remove(module);
         }
         self.by_content
-            .retain(|_, module| self.by_serial.contains_key(&module.serial));
-        self.size_after_eviction = self.by_serial.len();
+            .retain(|_, module| self.by_serial.get(module.serial).is_some());
+        self.size_after_eviction = self.by_serial.count;
 
         let fence = Runtime::started().map(Runtime::fence).transpose()?;
         self.evicted.push((fence.unwrap_or_default(), unloaded));

@@ -91,10 +91,15 @@ impl Registry {
         }
     }
 
+    #[inline]
+    pub fn is_in_use(&self) -> bool {
+        self.in_use.load(Acquire)
+    }
+
     /// The regions, unless they cannot matter. None of them changes while the guard lives.
     #[inline]
     pub fn regions(&self) -> Option<RwLockReadGuard<'_, Regions>> {
-        self.in_use.load(Acquire).then(|| self.regions.read())
+        self.is_in_use().then(|| self.regions.read())
     }
 
     #[inline]

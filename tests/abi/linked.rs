@@ -1,12 +1,12 @@
-//! Counts our own allocations. For that, this case calls the copy of the library that is linked
-//! into the test executable, whose allocator the drivers do not share.
+//! Cases on the copy of the library that is linked into the test executable. It shares our
+//! allocator, which the drivers do not, and our panic hook.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::fixtures::read;
-use crate::support::{Case, Handle, kernels};
+use crate::support::{Case, Handle, Outcome, kernels};
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
@@ -55,16 +55,32 @@ unsafe extern "C" {
 }
 
 pub fn cases() -> Vec<Case> {
-    vec![Case::new("the_launch_sequence_allocates_nothing", |_| {
-        count_allocations()
-    })]
+    vec![
+        Case::new("the_launch_sequence_allocates_nothing", |_| {
+            count_allocations()
+        }),
+        Case::new("a_panic_ends_the_process_like_an_error", |_| {
+            // SAFETY: the call takes nothing.
+            unsafe { mgpuStreamCreate() };
+            panic!("planted");
+        })
+        .judge(|child| {
+            let Outcome { status, stderr, .. } = child.run_with(&[("RUST_BACKTRACE", "1")]);
+            assert_eq!(status.code(), Some(1), "{stderr}");
+            assert!(
+                stderr.starts_with("mgpu: internal error: ") && stderr.contains("planted"),
+                "{stderr}"
+            );
+            assert!(!stderr.contains("backtrace"), "{stderr}");
+        }),
+    ]
 }
 
 fn count_allocations() {
     let spirv = kernels::spirv("basic.cl");
     // SAFETY: the calls are those that the compiler emits, with the kernel's own arguments.
     unsafe {
-        // The first call silences panics, which in a linked copy includes those of this test.
+        // The first call takes over panics, which in a linked copy includes those of this test.
         let report = std::panic::take_hook();
         let (cell, amount) = (mgpuMemAlloc(4, 0, 1), 1u32);
         std::panic::set_hook(report);
