@@ -45,10 +45,7 @@ fn sycl_root(named: Option<PathBuf>) -> Option<PathBuf> {
     match named {
         Some(root) => {
             let shown = root.display();
-            assert!(
-                has_headers(&root),
-                "MGPU_SYCL_ROOT={shown} has no include/sycl/sycl.hpp"
-            );
+            assert!(has_headers(&root), "MGPU_SYCL_ROOT={shown} has no include/sycl/sycl.hpp");
             Some(root)
         }
         None => variable("CMPLR_ROOT").filter(has_headers),
@@ -82,13 +79,7 @@ fn compile_shim(root: &Path, out: &Path, strict: bool) {
         .get_compiler()
         .to_command();
     command
-        .args([
-            "-shared",
-            "-s",
-            "-fvisibility=hidden",
-            "-Wl,-z,defs",
-            "-isystem",
-        ])
+        .args(["-shared", "-s", "-fvisibility=hidden", "-Wl,-z,defs", "-isystem"])
         .arg(root.join("include"))
         .arg(Path::new(SHIM).join("shim.cpp"))
         .arg("-L")
@@ -96,10 +87,7 @@ fn compile_shim(root: &Path, out: &Path, strict: bool) {
         .args(["-lsycl", "-o"])
         .arg(out.join("shim.so"));
     let status = command.status().expect("cannot run the C++ compiler");
-    assert!(
-        status.success(),
-        "the SYCL shim failed to build: {command:?}"
-    );
+    assert!(status.success(), "the SYCL shim failed to build: {command:?}");
 }
 
 fn bind_shim(out: &Path) {

@@ -21,10 +21,7 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 // SAFETY: every call goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(
-            LIVE.fetch_add(layout.size(), Relaxed) + layout.size(),
-            Relaxed,
-        );
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         // SAFETY: the caller keeps `alloc`'s contract.
         unsafe { System.alloc(layout) }
     }
@@ -58,10 +55,7 @@ impl Builder {
         for kernel in 0..kernels {
             let name = format!("{kernel:07}\0");
             let name = |word: usize| u32::from_le_bytes(name.as_bytes().as_chunks().0[word]);
-            module.emit(
-                Op::EntryPoint,
-                &[6, FIRST_FUNCTION + kernel, name(0), name(1)],
-            );
+            module.emit(Op::EntryPoint, &[6, FIRST_FUNCTION + kernel, name(0), name(1)]);
         }
         module.emit(Op::TypeVoid, &[VOID]);
         module.emit(Op::TypeInt, &[INT, 32, 0]);
@@ -70,8 +64,7 @@ impl Builder {
     }
 
     fn emit(&mut self, op: Op, operands: &[u32]) {
-        self.words
-            .push((operands.len() as u32 + 1) << 16 | op as u32);
+        self.words.push((operands.len() as u32 + 1) << 16 | op as u32);
         self.words.extend(operands);
     }
 
@@ -83,10 +76,7 @@ impl Builder {
     /// `body` gets the parameter's id.
     fn function(&mut self, number: u32, body: impl FnOnce(&mut Self, u32)) {
         let (parameter, label) = (self.id(), self.id());
-        self.emit(
-            Op::Function,
-            &[VOID, FIRST_FUNCTION + number, 0, FUNCTION_TYPE],
-        );
+        self.emit(Op::Function, &[VOID, FIRST_FUNCTION + number, 0, FUNCTION_TYPE]);
         self.emit(Op::FunctionParameter, &[INT, parameter]);
         self.emit(Op::Label, &[label]);
         body(self, parameter);
@@ -96,10 +86,7 @@ impl Builder {
 
     fn finish(mut self) -> Vec<u8> {
         self.words[3] = self.bound;
-        self.words
-            .iter()
-            .flat_map(|word| word.to_le_bytes())
-            .collect()
+        self.words.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 }
 
@@ -156,18 +143,14 @@ fn nested_types(words: u32) -> Vec<u8> {
 type Shape = fn(u32) -> Vec<u8>;
 
 fn main() {
-    let filter = std::env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'));
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     if filter.is_some_and(|name| name != "spirv") {
         return;
     }
     let shapes: [(&str, Shape); 5] = [
         ("one long kernel", arithmetic),
         ("one long cycle of calls", |words| call_cycle(1, words / 17)),
-        ("kernels that all call each other", |words| {
-            call_cycle(words / 22, words / 22)
-        }),
+        ("kernels that all call each other", |words| call_cycle(words / 22, words / 22)),
         ("kernels with a clashing label each", clashing_labels),
         ("nested types", nested_types),
     ];
@@ -185,10 +168,7 @@ fn main() {
             outcome = spirv::Module::parse(&bytes).map_or("refused", |_| "accepted");
             let size = bytes.len() as f64;
             let time = start.elapsed().as_secs_f64() * 1e3 * f64::from(1 << 20) / size;
-            format!(
-                "{time:.0}, {:.1}×",
-                (PEAK.load(Relaxed) - before) as f64 / size
-            )
+            format!("{time:.0}, {:.1}×", (PEAK.load(Relaxed) - before) as f64 / size)
         });
         println!("| {name} | {outcome} | {} |", cells.join(" | "));
     }

@@ -51,9 +51,7 @@ pub fn settings() -> Result<&'static Settings> {
 
 /// Read apart from the rest, because it also governs the report of a bad setting.
 pub fn abort_on_error() -> bool {
-    Variables(&|name| std::env::var_os(name))
-        .abort_on_error()
-        .unwrap_or(false)
+    Variables(&|name| std::env::var_os(name)).abort_on_error().unwrap_or(false)
 }
 
 impl Settings {
@@ -174,10 +172,7 @@ fn parse_bytes(word: &str) -> Option<u64> {
 
 fn parse_device(word: &str) -> Option<DeviceRequest> {
     let kind_named = |word| DeviceKind::ALL.into_iter().find(|kind| kind.name() == word);
-    let mut request = DeviceRequest {
-        kind: kind_named(word),
-        ..DeviceRequest::default()
-    };
+    let mut request = DeviceRequest { kind: kind_named(word), ..DeviceRequest::default() };
     if request.kind.is_some() {
         return Some(request);
     }
@@ -252,10 +247,7 @@ mod tests {
     fn the_cache_follows_xdg() {
         let dir = |pairs| read(pairs).unwrap().cache_dir;
         let home = ("HOME", "/h");
-        let (xdg, relative) = (
-            [home, ("XDG_CACHE_HOME", "/x")],
-            [home, ("XDG_CACHE_HOME", "x")],
-        );
+        let (xdg, relative) = ([home, ("XDG_CACHE_HOME", "/x")], [home, ("XDG_CACHE_HOME", "x")]);
         let off = [home, ("MGPU_CACHE_DIR", " OFF ")];
         assert_eq!(dir(&xdg), Some("/x/mgpu-oneapi".into()));
         assert_eq!(dir(&relative), Some("/h/.cache/mgpu-oneapi".into()));

@@ -47,11 +47,7 @@ pub struct ParameterInfo {
 /// Reads a module as `mgpuModuleLoad` does, and holds its kernels against `device`.
 pub fn inspect(content: &[u8], device: Option<&DeviceInfo>) -> Result<ModuleInfo> {
     let Image::Spirv(module) = Image::read(content)? else {
-        return Ok(ModuleInfo {
-            is_native: true,
-            capabilities: Vec::new(),
-            kernels: Vec::new(),
-        });
+        return Ok(ModuleInfo { is_native: true, capabilities: Vec::new(), kernels: Vec::new() });
     };
     let describe_parameter = |parameter: &spirv::Parameter| ParameterInfo {
         type_name: parameter.type_name.clone(),
@@ -64,23 +60,15 @@ pub fn inspect(content: &[u8], device: Option<&DeviceInfo>) -> Result<ModuleInfo
         required_subgroup: kernel.required_subgroup,
         static_local_bytes: kernel.static_local_bytes,
         has_unsized_local_memory: kernel.uses_dynamic_local_memory
-            || kernel
-                .parameters
-                .iter()
-                .any(|it| it.kind == ParameterKind::LocalPointer),
+            || kernel.parameters.iter().any(|it| it.kind == ParameterKind::LocalPointer),
         prints: kernel.prints,
         imports: kernel.imports.clone(),
-        obstacles: device.map_or_else(Vec::new, |device| {
-            support::obstacles(&module, kernel, device)
-        }),
+        obstacles: device
+            .map_or_else(Vec::new, |device| support::obstacles(&module, kernel, device)),
     };
     Ok(ModuleInfo {
         is_native: false,
-        capabilities: module
-            .capabilities()
-            .iter()
-            .map(ToString::to_string)
-            .collect(),
+        capabilities: module.capabilities().iter().map(ToString::to_string).collect(),
         kernels: module.kernels().iter().map(describe).collect(),
     })
 }

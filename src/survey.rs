@@ -14,9 +14,7 @@ pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
         let offers = backend::discover(backend)?;
         Ok(offers.into_iter().flat_map(|offer| offer.devices).collect())
     };
-    Backend::ALL
-        .map(|backend| (backend, devices_of(backend)))
-        .into()
+    Backend::ALL.map(|backend| (backend, devices_of(backend))).into()
 }
 
 /// The device that a program would start on, with this process's settings.
@@ -58,16 +56,10 @@ fn visit_cache(visit: fn(&disk_cache::Stored) -> io::Result<()>) -> Result<Optio
     }
     let unusable = |error| {
         let cause = format!("cannot use the cache in {}: {error}", folder.display());
-        Error::new(
-            cause,
-            "check the folder's permissions, or set MGPU_CACHE_DIR",
-        )
+        Error::new(cause, "check the folder's permissions, or set MGPU_CACHE_DIR")
     };
     let files = unless_missing(disk_cache::list(&folder)).map_err(unusable)?;
-    files
-        .iter()
-        .try_for_each(|file| unless_missing(visit(file)))
-        .map_err(unusable)?;
+    files.iter().try_for_each(|file| unless_missing(visit(file))).map_err(unusable)?;
     Ok(Some(CacheStatus {
         entries: files.iter().filter(|file| !file.is_partial).count(),
         bytes: files.iter().map(|file| file.bytes).sum(),

@@ -28,29 +28,16 @@ type Check = fn(&Simulator);
 fn main() {
     let clean: Check = |simulator| simulator.run(&[]).assert_clean();
     let cases: [(Case, Check); 8] = [
-        (case!(native).suffixed("single"), |it| {
-            it.run_native(it.product).assert_clean()
-        }),
-        (case!(native).suffixed("fat"), |it| {
-            it.run_native(&PRODUCTS.join(",")).assert_clean()
-        }),
+        (case!(native).suffixed("single"), |it| it.run_native(it.product).assert_clean()),
+        (case!(native).suffixed("fat"), |it| it.run_native(&PRODUCTS.join(",")).assert_clean()),
         (case!(native).suffixed("foreign"), |it| {
-            it.run_native("tgllp")
-                .assert_error(&["refused the native binary", "ocloc"]);
+            it.run_native("tgllp").assert_error(&["refused the native binary", "ocloc"]);
         }),
-        (
-            case!(two_devices).env("CreateMultipleRootDevices", "2"),
-            clean,
-        ),
+        (case!(two_devices).env("CreateMultipleRootDevices", "2"), clean),
         (case!(large_blocks), clean),
         (case!(builds), cold_then_warm),
         (case!(every_command), clean),
-        (
-            case!(every_command)
-                .suffixed("mirrored")
-                .env("MGPU_HOST_REGISTER", "mirror"),
-            clean,
-        ),
+        (case!(every_command).suffixed("mirrored").env("MGPU_HOST_REGISTER", "mirror"), clean),
     ];
     let mut groups = Vec::new();
     for product in PRODUCTS {
@@ -59,13 +46,7 @@ fn main() {
             for (case, check) in cases.clone() {
                 // The target only has to be a single one that adds no variables.
                 let case = case.suffixed(backend).only(Target::is_opencl_cpu);
-                group.push(case.judge(move |child| {
-                    check(&Simulator {
-                        child,
-                        product,
-                        backend,
-                    })
-                }));
+                group.push(case.judge(move |child| check(&Simulator { child, product, backend })));
             }
         }
         groups.push((product, group));
@@ -100,14 +81,7 @@ impl Simulator<'_> {
         let folder = self.child.scratch();
         fs::write(folder.join("in.spv"), kernels::compile(source)).unwrap();
         let status = Command::new(SIMULATE)
-            .args([
-                self.product,
-                "ocloc",
-                "compile",
-                "-q",
-                "-spirv_input",
-                "-exclude_ir",
-            ])
+            .args([self.product, "ocloc", "compile", "-q", "-spirv_input", "-exclude_ir"])
             .args(["-file", "in.spv", "-o", "out.bin", "-device", devices])
             .current_dir(folder)
             .status();
@@ -122,14 +96,7 @@ impl Simulator<'_> {
 fn native(mgpu: &Mgpu) {
     let module = mgpu.load(&fs::read(env::var_os(BINARY).unwrap()).unwrap());
     let (function, block) = (mgpu.function(module, "reverse"), mgpu.alloc(64, NULL, 0));
-    mgpu.launch_shaped(
-        function,
-        [1; 3],
-        [16, 1, 1],
-        64,
-        NULL,
-        &[&block, &1u8, &0usize],
-    );
+    mgpu.launch_shaped(function, [1; 3], [16, 1, 1], 64, NULL, &[&block, &1u8, &0usize]);
     mgpu.sync(NULL);
     mgpu.unload(module);
 }
@@ -156,12 +123,7 @@ fn large_blocks(mgpu: &Mgpu) {
     let bytes: usize = 5 << 30;
     for shared in [0, 1] {
         let block = mgpu.alloc(bytes, NULL, shared);
-        mgpu.launch(
-            basic(mgpu, "store_byte"),
-            1,
-            NULL,
-            &[&block, &(bytes - 1), &7u8],
-        );
+        mgpu.launch(basic(mgpu, "store_byte"), 1, NULL, &[&block, &(bytes - 1), &7u8]);
         mgpu.sync(NULL);
         mgpu.free(block, NULL);
     }
@@ -169,11 +131,8 @@ fn large_blocks(mgpu: &Mgpu) {
 
 fn every_command(mgpu: &Mgpu) {
     let (first, second, event) = (mgpu.stream(), mgpu.stream(), mgpu.event());
-    let (block, shared, page) = (
-        mgpu.upload(&[1u32; 64], first),
-        mgpu.alloc(256, NULL, 1),
-        host_pages(1),
-    );
+    let (block, shared, page) =
+        (mgpu.upload(&[1u32; 64], first), mgpu.alloc(256, NULL, 1), host_pages(1));
     mgpu.register(page, 256);
     mgpu.fill32(block + 4, 7, 63, first);
     mgpu.fill16(shared + 2, 7, 3, first);
@@ -182,12 +141,7 @@ fn every_command(mgpu: &Mgpu) {
     mgpu.wait_event(second, event);
     mgpu.copy(shared, block, 256, second);
     let module = mgpu.load(&kernels::spirv("printf.cl"));
-    mgpu.launch(
-        mgpu.function(module, "greet"),
-        1,
-        second,
-        &[&shared, &1u32, &0u32],
-    );
+    mgpu.launch(mgpu.function(module, "greet"), 1, second, &[&shared, &1u32, &0u32]);
     mgpu.unload(module);
     mgpu.copy(page, block, 256, second);
     mgpu.free(block, NULL);
@@ -198,14 +152,8 @@ fn every_command(mgpu: &Mgpu) {
 /// would never deliver.
 fn cold_then_warm(simulator: &Simulator) {
     let cache = simulator.child.scratch().join("cache");
-    let variables = [
-        ("MGPU_CACHE_DIR", cache.to_str().unwrap()),
-        ("MGPU_PROFILE", "1"),
-    ];
-    for expected in [
-        "0 of them from the disk cache",
-        "1 of them from the disk cache",
-    ] {
+    let variables = [("MGPU_CACHE_DIR", cache.to_str().unwrap()), ("MGPU_PROFILE", "1")];
+    for expected in ["0 of them from the disk cache", "1 of them from the disk cache"] {
         let outcome = simulator.run(&variables);
         outcome.assert_success();
         assert!(outcome.stderr.contains(expected), "{}", outcome.stderr);

@@ -38,11 +38,7 @@ pub struct Abi {
 impl Abi {
     /// `MGPU_LIBRARY`, or the one that cargo built beside this executable.
     pub fn ours() -> Self {
-        let beside = || {
-            std::env::current_exe()
-                .unwrap()
-                .with_file_name("libmgpu_oneapi.so")
-        };
+        let beside = || std::env::current_exe().unwrap().with_file_name("libmgpu_oneapi.so");
         Self::open(&std::env::var_os("MGPU_LIBRARY").map_or_else(beside, PathBuf::from))
     }
 
@@ -93,20 +89,7 @@ impl Abi {
         let params = blocks.each_ref().map(std::ptr::from_ref);
         // SAFETY: the benchmarks pass blocks that are large enough for the grid.
         unsafe {
-            (self.launch)(
-                function,
-                grid,
-                1,
-                1,
-                block,
-                1,
-                1,
-                0,
-                stream,
-                params.as_ptr(),
-                0,
-                N,
-            )
+            (self.launch)(function, grid, 1, 1, block, 1, 1, 0, stream, params.as_ptr(), 0, N)
         }
     }
 
@@ -117,12 +100,7 @@ impl Abi {
     }
 
     pub fn download(&self, values: &mut [f32], block: usize, stream: Handle) {
-        (self.copy)(
-            values.as_mut_ptr() as usize,
-            block,
-            size_of_val(values),
-            stream,
-        );
+        (self.copy)(values.as_mut_ptr() as usize, block, size_of_val(values), stream);
         (self.sync)(stream);
     }
 }
@@ -136,19 +114,8 @@ pub fn build_plain(backend: &str, libraries: &[&str]) {
     let oneapi = PathBuf::from(std::env::var_os("MGPU_SYCL_ROOT").expect("run ./dev bench"));
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/runtime/plain");
     let status = Command::new("g++")
-        .args([
-            "-std=c++17",
-            "-O2",
-            "-Wall",
-            "-Wextra",
-            "-Werror",
-            "-shared",
-            "-fPIC",
-        ])
-        .args([
-            "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING",
-            "-DCL_TARGET_OPENCL_VERSION=300",
-        ])
+        .args(["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"])
+        .args(["-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING", "-DCL_TARGET_OPENCL_VERSION=300"])
         .arg("-isystem")
         .arg(oneapi.join("include"))
         .arg(sources.join(format!("{backend}.cpp")))
@@ -158,8 +125,5 @@ pub fn build_plain(backend: &str, libraries: &[&str]) {
         .arg("-o")
         .arg(plain_path(backend))
         .status();
-    assert!(
-        status.unwrap().success(),
-        "the plain wrapper failed to build"
-    );
+    assert!(status.unwrap().success(), "the plain wrapper failed to build");
 }

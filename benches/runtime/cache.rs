@@ -25,13 +25,7 @@ pub fn warm_against_cold() {
             let mut child = crate::child("first-use");
             let output = child.env("MGPU_CACHE_DIR", cache.path()).output().unwrap();
             assert!(output.status.success(), "{output:?}");
-            times.0.push(
-                String::from_utf8(output.stdout)
-                    .unwrap()
-                    .trim()
-                    .parse()
-                    .unwrap(),
-            );
+            times.0.push(String::from_utf8(output.stdout).unwrap().trim().parse().unwrap());
         }
     }
     let times = format!("{warm}, cold {cold}");

@@ -23,26 +23,17 @@ impl<'a> Adder<'a> {
         let module = abi.load(&spirv);
         let blocks = [&[0.0], &[1.5], &[2.0]].map(|value| abi.upload(value, stream));
         (abi.sync)(stream);
-        Self {
-            abi,
-            spirv,
-            module,
-            function: abi.function(module, c"add"),
-            stream,
-            blocks,
-        }
+        Self { abi, spirv, module, function: abi.function(module, c"add"), stream, blocks }
     }
 
     /// Through a plain wrapper, this is the floor: the driver's launch and wait, and nothing else.
     pub fn reusing_everything(&self) {
-        self.abi
-            .launch(self.function, ONE_THREAD, self.stream, &self.blocks);
+        self.abi.launch(self.function, ONE_THREAD, self.stream, &self.blocks);
         (self.abi.sync)(self.stream);
     }
 
     pub fn launch_on(&self, stream: Handle) {
-        self.abi
-            .launch(self.function, ONE_THREAD, stream, &self.blocks);
+        self.abi.launch(self.function, ONE_THREAD, stream, &self.blocks);
     }
 
     pub fn sequence(&self) {
@@ -93,19 +84,10 @@ pub fn sequence(ours: &Abi, plain: &Abi, over_plain: f64) {
         sequence.over(&floor),
         AtMost(1.1),
     );
-    let (times, ratio) = (
-        format!("{sequence}, plain {baseline}"),
-        baseline.over(&sequence),
-    );
+    let (times, ratio) = (format!("{sequence}, plain {baseline}"), baseline.over(&sequence));
     report(work, times, "faster than plain", ratio, AtLeast(over_plain));
     let ratio = with_load.over(&sequence);
-    report(
-        "With load and unload",
-        with_load.to_string(),
-        "the sequence",
-        ratio,
-        AtMost(1.3),
-    );
+    report("With load and unload", with_load.to_string(), "the sequence", ratio, AtMost(1.3));
 }
 
 pub fn resident_memory(ours: &Abi) {
@@ -117,11 +99,5 @@ pub fn resident_memory(ours: &Abi) {
     };
     let (before, after) = (kibibytes_after(10_000), kibibytes_after(1_000_000));
     let sizes = format!("{before} KiB, then {after} KiB");
-    report(
-        "One million sequences",
-        sizes,
-        "the resident memory",
-        after / before,
-        AtMost(1.01),
-    );
+    report("One million sequences", sizes, "the resident memory", after / before, AtMost(1.01));
 }

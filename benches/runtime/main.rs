@@ -29,10 +29,7 @@ fn child(role: &str) -> Command {
 }
 
 fn main() {
-    let names: Vec<_> = std::env::args()
-        .skip(1)
-        .filter(|it| !it.starts_with('-'))
-        .collect();
+    let names: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     let wanted =
         |group: &&str| names.is_empty() || names.iter().any(|it| it == group || it == "runtime");
     let groups: Vec<_> = GROUPS.into_iter().filter(wanted).collect();
@@ -45,15 +42,12 @@ fn main() {
         Err(_) if groups.is_empty() => {}
         // The library picks its back end once, so each gets a process.
         Err(_) => {
-            for (backend, libraries) in [
-                ("sycl", &["-lsycl", "-lOpenCL"][..]),
-                ("opencl", &["-lOpenCL"]),
-            ] {
+            for (backend, libraries) in
+                [("sycl", &["-lsycl", "-lOpenCL"][..]), ("opencl", &["-lOpenCL"])]
+            {
                 abi::build_plain(backend, libraries);
                 let mut child = child(backend);
-                child
-                    .args(&groups)
-                    .env("MGPU_DEVICE", format!("{backend}:cpu"));
+                child.args(&groups).env("MGPU_DEVICE", format!("{backend}:cpu"));
                 assert!(child.status().unwrap().success());
             }
         }

@@ -14,22 +14,13 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 impl Times {
     /// The median, over the rounds, of the ratio within a round.
     pub fn over(&self, other: &Self) -> f64 {
-        median(
-            self.0
-                .iter()
-                .zip(&other.0)
-                .map(|(ours, theirs)| ours / theirs),
-        )
+        median(self.0.iter().zip(&other.0).map(|(ours, theirs)| ours / theirs))
     }
 }
 
 impl std::fmt::Display for Times {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{:.2?}",
-            Duration::from_secs_f64(median(self.0.iter().copied()))
-        )
+        write!(f, "{:.2?}", Duration::from_secs_f64(median(self.0.iter().copied())))
     }
 }
 
@@ -46,9 +37,7 @@ pub fn interleave<const N: usize>(
             contenders[index]();
             let began = Instant::now();
             (0..repetitions).for_each(|_| contenders[index]());
-            times[index]
-                .0
-                .push(began.elapsed().as_secs_f64() / f64::from(repetitions));
+            times[index].0.push(began.elapsed().as_secs_f64() / f64::from(repetitions));
         }
     }
     times

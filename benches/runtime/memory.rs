@@ -27,22 +27,14 @@ pub fn five_buffers(ours: &Abi, plain: &Abi) {
             abi.launch(function, [BUFFER_FLOATS / 256, 256], stream, &blocks);
             output[BUFFER_FLOATS - 1] = 0.0;
             abi.download(&mut output, blocks[0], stream);
-            blocks
-                .into_iter()
-                .for_each(|block| (abi.free)(block, stream));
+            blocks.into_iter().for_each(|block| (abi.free)(block, stream));
             (abi.destroy)(stream);
             assert_eq!(output[BUFFER_FLOATS - 1], 7.5);
         }
     });
     let [ours, plain] = interleave(9, 1, [&mut through_ours, &mut through_plain]);
     let times = format!("{ours}, plain {plain}");
-    report(
-        "Five 48 MiB buffers",
-        times,
-        "faster than plain",
-        plain.over(&ours),
-        AtLeast(2.0),
-    );
+    report("Five 48 MiB buffers", times, "faster than plain", plain.over(&ours), AtLeast(2.0));
 }
 
 pub fn fill(abi: &Abi) {
@@ -67,11 +59,5 @@ pub fn fill(abi: &Abi) {
     abi.download(&mut last, block + FILL_BYTES - 4, stream);
     assert_eq!(last, [2.5]);
     let times = format!("{ours}, memset {memset}");
-    report(
-        "32-bit fill of 64 MiB",
-        times,
-        "memset",
-        ours.over(&memset),
-        AtMost(1.2),
-    );
+    report("32-bit fill of 64 MiB", times, "memset", ours.over(&memset), AtMost(1.2));
 }

@@ -41,12 +41,6 @@ pub fn crowded_against_empty(ours: &Abi, plain: &Abi) {
     let names = ["Launch sequence", "Allocate and free", "Load and unload"];
     for (name, (empty, crowded)) in names.into_iter().zip(empty.into_iter().zip(crowded)) {
         let times = format!("{}, empty {}", crowded.1, empty.1);
-        report(
-            &format!("{name}, crowded"),
-            times,
-            "empty",
-            crowded.0 / empty.0,
-            AtMost(1.5),
-        );
+        report(&format!("{name}, crowded"), times, "empty", crowded.0 / empty.0, AtMost(1.5));
     }
 }

@@ -34,11 +34,7 @@ pub fn measure() {
     );
     run_child(PRODUCTS[0], "simulator-count", &callgrind);
     let (ours, drivers) = instructions(&fs::read_to_string(profile.path()).unwrap());
-    let verdict = if ours < MOST_INSTRUCTIONS {
-        "met"
-    } else {
-        "MISSED"
-    };
+    let verdict = if ours < MOST_INSTRUCTIONS { "met" } else { "MISSED" };
     println!(
         "| Instructions in one sequence | library {ours}, driver {drivers} | \
          | under {MOST_INSTRUCTIONS}: {verdict} |"
@@ -49,11 +45,7 @@ fn run_child(product: &str, role: &str, tool: &str) {
     let status = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh"))
         .arg(product)
         .arg(env::current_exe().unwrap())
-        .envs([
-            (ROLE, role),
-            ("MGPU_DEVICE", "level_zero"),
-            ("MGPU_TEST_SIMULATOR_TOOL", tool),
-        ])
+        .envs([(ROLE, role), ("MGPU_DEVICE", "level_zero"), ("MGPU_TEST_SIMULATOR_TOOL", tool)])
         .env("ZE_ENABLE_VALIDATION_LAYER", "0")
         .status();
     assert!(status.unwrap().success());
@@ -62,16 +54,10 @@ fn run_child(product: &str, role: &str, tool: &str) {
 pub fn time() {
     let libraries = (Abi::ours(), Abi::plain("level_zero"));
     let (ours, plain) = (Adder::new(&libraries.0), Adder::new(&libraries.1));
-    let [sequence, floor] = interleave(
-        201,
-        500,
-        [&mut || ours.sequence(), &mut || plain.reusing_everything()],
-    );
+    let [sequence, floor] =
+        interleave(201, 500, [&mut || ours.sequence(), &mut || plain.reusing_everything()]);
     report(
-        &format!(
-            "Launch sequence, {}",
-            env::var("ProductFamilyOverride").unwrap()
-        ),
+        &format!("Launch sequence, {}", env::var("ProductFamilyOverride").unwrap()),
         format!("{sequence}, floor {floor}"),
         "the floor",
         sequence.over(&floor),
@@ -109,10 +95,8 @@ fn instructions(profile: &str) -> (u64, u64) {
             Some(("calls", _)) => is_call = true,
             Some((position, cost)) if position.parse::<u64>().is_ok() => {
                 // The line after `calls` holds the inclusive cost of that call.
-                let (callee, cost) = (
-                    callee.take().unwrap_or(object),
-                    cost.parse::<u64>().unwrap(),
-                );
+                let (callee, cost) =
+                    (callee.take().unwrap_or(object), cost.parse::<u64>().unwrap());
                 if is(object, "libmgpu") && is(callee, "libze_") {
                     drivers += cost;
                 } else if is(object, "libmgpu") && !(is_call && callee == object) {

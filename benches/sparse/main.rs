@@ -25,18 +25,12 @@ const SPGEMM_ROWS: usize = 1 << 18;
 const PARTS: [&str; 4] = ["spmv", "spmm", "spgemm", "formats"];
 
 fn main() {
-    let words: Vec<_> = std::env::args()
-        .skip(1)
-        .filter(|it| !it.starts_with('-'))
-        .collect();
+    let words: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     if words.first().is_some_and(|name| name != "sparse") {
         return;
     }
     let parts = words.get(1..).unwrap_or_default();
-    assert!(
-        parts.iter().all(|it| PARTS.contains(&&**it)),
-        "the parts are {PARTS:?}"
-    );
+    assert!(parts.iter().all(|it| PARTS.contains(&&**it)), "the parts are {PARTS:?}");
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|it| it == part);
     // SAFETY: there is no other thread yet.
     unsafe {
@@ -47,10 +41,7 @@ fn main() {
         }
     }
     let mkl = Mkl::load();
-    println!(
-        "\n## Sparse calls, in milliseconds\n\nAgainst {}",
-        mkl.describe()
-    );
+    println!("\n## Sparse calls, in milliseconds\n\nAgainst {}", mkl.describe());
 
     for (part, title, columns, rounds) in
         [("spmv", "SpMV", 1, 21), ("spmm", "SpMM", SPMM_COLUMNS, 3)]
@@ -65,10 +56,7 @@ fn main() {
         }
     }
     if wanted("spgemm") {
-        heading(
-            "SpGEMM",
-            &["oneMKL sorted", "speed", "oneMKL unsorted", "speed"],
-        );
+        heading("SpGEMM", &["oneMKL sorted", "speed", "oneMKL unsorted", "speed"]);
         for (pattern, average) in Pattern::ALL.into_iter().zip([16, 8, 8]) {
             let matrix = pattern.generate(SPGEMM_ROWS, average);
             square::<f32>(&mkl, pattern, &matrix);
@@ -77,20 +65,14 @@ fn main() {
     }
     if wanted("formats") {
         let names = Route::ALL.map(Route::name).join(" | ");
-        println!(
-            "\n| SpMV, f32 | {names} |\n|{}",
-            "---|".repeat(Route::ALL.len() + 1)
-        );
+        println!("\n| SpMV, f32 | {names} |\n|{}", "---|".repeat(Route::ALL.len() + 1));
         Pattern::ALL.into_iter().for_each(formats);
     }
 }
 
 fn heading(title: &str, rivals: &[&str; 4]) {
     let rivals = rivals.join(" | ");
-    println!(
-        "\n| {title} | entries | ours | {rivals} | ours / a tenth |\n|{}",
-        "---|".repeat(8)
-    );
+    println!("\n| {title} | entries | ours | {rivals} | ours / a tenth |\n|{}", "---|".repeat(8));
 }
 
 fn row<T: Real>(pattern: Pattern, matrix: &Structure, [ours, first, second, tenth]: [f64; 4]) {
@@ -151,10 +133,7 @@ fn times_dense<T: Real>(
         ],
     );
     let result = device.values::<T>(our_c);
-    assert!(
-        result == plain_c && result == optimized_c,
-        "the results differ from oneMKL's"
-    );
+    assert!(result == plain_c && result == optimized_c, "the results differ from oneMKL's");
     row::<T>(pattern, matrix, times);
 }
 
@@ -177,10 +156,7 @@ fn square<T: Real>(mkl: &Mkl, pattern: Pattern, matrix: &Structure) {
     expected.sort();
     let (positions, coordinates, sums) = device.spgemm::<T>(a, a, rows, rows).arrays::<T>();
     let result = (&positions[1..], &coordinates[..], &sums[..]);
-    assert!(
-        result == expected.arrays(),
-        "the result differs from oneMKL's"
-    );
+    assert!(result == expected.arrays(), "the result differs from oneMKL's");
     row::<T>(pattern, matrix, times);
 }
 
@@ -196,10 +172,7 @@ fn formats(pattern: Pattern) {
     let mut contenders = operands.map(|(a, y)| move || device.multiply::<f32>(a, our_x, y));
     let times = race(11, contenders.each_mut().map(|it| it as &mut dyn FnMut()));
     let results = operands.map(|(_, y)| device.values::<f32>(y));
-    assert!(
-        results.iter().all(|it| *it == results[0]),
-        "the formats' results differ"
-    );
+    assert!(results.iter().all(|it| *it == results[0]), "the formats' results differ");
     let times = times.map(|time| format!("{time:.1}"));
     println!("| {} | {} |", pattern.name(), times.join(" | "));
 }

@@ -60,10 +60,7 @@ impl Pattern {
             coordinates.extend(columns.iter().map(|&column| column as i32));
             positions.push(coordinates.len() as i32);
         }
-        Structure {
-            positions,
-            coordinates,
-        }
+        Structure { positions, coordinates }
     }
 }
 
@@ -78,15 +75,13 @@ impl Structure {
 
     /// How many rows hold the first tenth of the entries.
     pub fn tenth(&self) -> usize {
-        self.positions
-            .partition_point(|&it| (it as usize) < self.entries() / 10)
+        self.positions.partition_point(|&it| (it as usize) < self.entries() / 10)
     }
 
     /// The row of each entry.
     pub fn entry_rows(&self) -> Vec<i32> {
         let rows = (0..).zip(self.positions.windows(2));
-        rows.flat_map(|(row, ends)| (ends[0]..ends[1]).map(move |_| row))
-            .collect()
+        rows.flat_map(|(row, ends)| (ends[0]..ends[1]).map(move |_| row)).collect()
     }
 
     pub fn transposed<T: Copy>(&self, values: &[T]) -> (Self, Vec<T>) {
@@ -96,13 +91,7 @@ impl Structure {
         let position = |column| entries.partition_point(|entry| entry.0.0 < column) as i32;
         let positions = (0..=self.rows() as i32).map(position).collect();
         let (coordinates, values) = entries.iter().map(|entry| (entry.0.1, entry.1)).unzip();
-        (
-            Self {
-                positions,
-                coordinates,
-            },
-            values,
-        )
+        (Self { positions, coordinates }, values)
     }
 }
 

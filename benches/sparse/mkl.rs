@@ -74,12 +74,7 @@ impl<'a, T: Real> Matrix<'a, T> {
                 structure.positions[1..].as_ptr() => *const i32,
                 structure.coordinates.as_ptr() => *const i32, values.as_ptr() => *const T);
         }
-        Self {
-            mkl,
-            handle,
-            rows,
-            arrays: PhantomData,
-        }
+        Self { mkl, handle, rows, arrays: PhantomData }
     }
 
     /// Runs the inspector for products with `columns` columns. It may repack the matrix.

@@ -56,11 +56,7 @@ pub struct Sparse {
 impl Device {
     pub fn new() -> Self {
         let mgpu = Mgpu::get();
-        Self {
-            mgpu,
-            stream: mgpu.stream(),
-            blocks: Vec::new(),
-        }
+        Self { mgpu, stream: mgpu.stream(), blocks: Vec::new() }
     }
 
     fn upload<T: Copy>(&mut self, values: &[T]) -> usize {
@@ -76,12 +72,7 @@ impl Device {
             1 => (calls().vector)(count, values, T::CODE, self.stream),
             _ => (calls().matrix)(count / columns, columns, values, T::CODE, self.stream),
         };
-        Dense {
-            handle,
-            values,
-            count,
-            columns,
-        }
+        Dense { handle, values, count, columns }
     }
 
     pub fn values<T: Real>(&self, dense: Dense) -> Vec<T> {
@@ -92,10 +83,8 @@ impl Device {
     pub fn first_rows<T: Real>(&mut self, matrix: &Structure, values: &[T], rows: usize) -> Handle {
         let count = matrix.positions[rows] as usize;
         let pos = self.upload(&matrix.positions[..=rows]);
-        let (crd, values) = (
-            self.upload(&matrix.coordinates[..count]),
-            self.upload(&values[..count]),
-        );
+        let (crd, values) =
+            (self.upload(&matrix.coordinates[..count]), self.upload(&values[..count]));
         (calls().csr)(
             rows,
             matrix.rows(),
@@ -119,24 +108,11 @@ impl Device {
                     self.upload(&narrow.iter().map(|&it| i64::from(it)).collect::<Vec<_>>())
                 });
                 let values = self.upload(values);
-                (calls().csr)(
-                    n,
-                    n,
-                    count,
-                    pos,
-                    crd,
-                    values,
-                    INDEX_64,
-                    INDEX_64,
-                    T::CODE,
-                    stream,
-                )
+                (calls().csr)(n, n, count, pos, crd, values, INDEX_64, INDEX_64, T::CODE, stream)
             }
             Route::Coo => {
-                let (rows, columns) = (
-                    self.upload(&matrix.entry_rows()),
-                    self.upload(&matrix.coordinates),
-                );
+                let (rows, columns) =
+                    (self.upload(&matrix.entry_rows()), self.upload(&matrix.coordinates));
                 (calls().coo)(
                     n,
                     n,
@@ -151,10 +127,8 @@ impl Device {
             }
             Route::Csc => {
                 let (transpose, values) = matrix.transposed(values);
-                let (pos, crd) = (
-                    self.upload(&transpose.positions),
-                    self.upload(&transpose.coordinates),
-                );
+                let (pos, crd) =
+                    (self.upload(&transpose.positions), self.upload(&transpose.coordinates));
                 (calls().csc)(
                     n,
                     n,
@@ -172,12 +146,7 @@ impl Device {
     }
 
     fn product<T: Real>(&self, operands: [Handle; 3]) -> Product {
-        Product {
-            modes: [0, 0],
-            operands,
-            compute: T::CODE,
-            stream: self.stream,
-        }
+        Product { modes: [0, 0], operands, compute: T::CODE, stream: self.stream }
     }
 
     /// `c += a b`
@@ -193,30 +162,13 @@ impl Device {
     pub fn spgemm<T: Real>(&self, a: Handle, b: Handle, rows: usize, columns: usize) -> Sparse {
         let stream = self.stream;
         let positions = self.mgpu.alloc((rows + 1) * 4, stream, 0);
-        let c = (calls().csr)(
-            rows,
-            columns,
-            0,
-            positions,
-            0,
-            0,
-            INDEX_32,
-            INDEX_32,
-            T::CODE,
-            stream,
-        );
-        let filled = self
-            .product::<T>([a, b, c])
-            .spgemm(positions, [4, size_of::<T>()]);
+        let c =
+            (calls().csr)(rows, columns, 0, positions, 0, 0, INDEX_32, INDEX_32, T::CODE, stream);
+        let filled = self.product::<T>([a, b, c]).spgemm(positions, [4, size_of::<T>()]);
         (calls().destroy_sparse)(c, stream);
         self.mgpu.sync(stream);
         let blocks = vec![positions, filled.coordinates, filled.values];
-        Sparse {
-            device: Self { blocks, ..*self },
-            rows,
-            positions,
-            filled,
-        }
+        Sparse { device: Self { blocks, ..*self }, rows, positions, filled }
     }
 }
 

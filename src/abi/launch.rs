@@ -21,22 +21,12 @@ unsafe extern "C" fn mgpuLaunchKernel(
     count: usize,
 ) {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
-    call!(
-        mgpuLaunchKernel(function, grid, block, smem, stream, params, count),
-        |runtime| {
-            let shape = Shape {
-                grid,
-                block,
-                local_bytes: smem,
-            };
-            let parameters = Parameters {
-                values: params,
-                count: Some(count),
-            };
-            // SAFETY: the caller passes the kernel's arguments.
-            unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
-        }
-    );
+    call!(mgpuLaunchKernel(function, grid, block, smem, stream, params, count), |runtime| {
+        let shape = Shape { grid, block, local_bytes: smem };
+        let parameters = Parameters { values: params, count: Some(count) };
+        // SAFETY: the caller passes the kernel's arguments.
+        unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -62,15 +52,8 @@ unsafe extern "C" fn mgpuLaunchClusterKernel(
         mgpuLaunchClusterKernel(function, cluster, grid, block, smem, stream, params),
         |runtime| {
             require_trivial(cluster)?;
-            let shape = Shape {
-                grid,
-                block,
-                local_bytes: smem,
-            };
-            let parameters = Parameters {
-                values: params,
-                count: None,
-            };
+            let shape = Shape { grid, block, local_bytes: smem };
+            let parameters = Parameters { values: params, count: None };
             // SAFETY: the caller passes the kernel's arguments.
             unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
         }
@@ -111,15 +94,8 @@ unsafe extern "C" fn mgpuLaunchKernelCooperative(
                     "split the kernel at each grid-wide barrier, and launch the parts on one stream",
                 ));
             }
-            let shape = Shape {
-                grid,
-                block,
-                local_bytes: smem,
-            };
-            let parameters = Parameters {
-                values: params,
-                count: None,
-            };
+            let shape = Shape { grid, block, local_bytes: smem };
+            let parameters = Parameters { values: params, count: None };
             // SAFETY: the caller passes the kernel's arguments.
             unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
         }

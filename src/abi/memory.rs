@@ -40,14 +40,7 @@ unsafe extern "C" fn mgpuMemcpy(
 unsafe extern "C" fn mgpuMemset32(to: *mut c_void, value: u32, count: usize, stream: Handle) {
     call!(mgpuMemset32(to, value, count, stream), |runtime| {
         // SAFETY: the caller passes `count` elements.
-        unsafe {
-            runtime.fill(
-                to as usize,
-                &value.to_ne_bytes(),
-                count,
-                runtime.stream(stream)?,
-            )
-        }
+        unsafe { runtime.fill(to as usize, &value.to_ne_bytes(), count, runtime.stream(stream)?) }
     });
 }
 
@@ -56,13 +49,6 @@ unsafe extern "C" fn mgpuMemset16(to: *mut c_void, value: u32, count: usize, str
     let value = value as u16;
     call!(mgpuMemset16(to, value, count, stream), |runtime| {
         // SAFETY: the caller passes `count` elements.
-        unsafe {
-            runtime.fill(
-                to as usize,
-                &value.to_ne_bytes(),
-                count,
-                runtime.stream(stream)?,
-            )
-        }
+        unsafe { runtime.fill(to as usize, &value.to_ne_bytes(), count, runtime.stream(stream)?) }
     });
 }

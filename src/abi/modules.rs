@@ -10,10 +10,7 @@ use crate::spirv::MAX_MODULE_BYTES;
 unsafe extern "C" fn mgpuModuleLoad(data: *const u8, size: usize) -> Handle {
     guarded!(Fail, mgpuModuleLoad(data, size), || {
         if data.is_null() {
-            return Err(Error::new(
-                "the module's address is NULL",
-                "pass the module's data",
-            ));
+            return Err(Error::new("the module's address is NULL", "pass the module's data"));
         }
         if size > MAX_MODULE_BYTES {
             let cause = format!("the module has {size} bytes, and the limit is {MAX_MODULE_BYTES}");
@@ -35,9 +32,7 @@ unsafe extern "C" fn mgpuModuleLoadJIT(data: *const u8, opt_level: i32) -> Handl
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuModuleUnload(module: Handle) {
-    guarded!(DoNothing, mgpuModuleUnload(module), || modules::unload(
-        module
-    ));
+    guarded!(DoNothing, mgpuModuleUnload(module), || modules::unload(module));
 }
 
 #[unsafe(no_mangle)]

@@ -28,18 +28,13 @@ struct MemRef1d {
 extern "C" fn mgpuMemHostRegister(pointer: *mut c_void, bytes: usize) {
     call!(mgpuMemHostRegister(pointer, bytes), |runtime| {
         let start = pointer as usize;
-        runtime.register(HostRange {
-            start,
-            bytes,
-            base: start,
-        })
+        runtime.register(HostRange { start, bytes, base: start })
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuMemHostUnregister(pointer: *mut c_void) {
-    release!(mgpuMemHostUnregister(pointer), |runtime| runtime
-        .unregister(pointer as usize, None));
+    release!(mgpuMemHostUnregister(pointer), |runtime| runtime.unregister(pointer as usize, None));
 }
 
 #[unsafe(no_mangle)]
@@ -48,13 +43,10 @@ unsafe extern "C" fn mgpuMemHostRegisterMemRef(
     descriptor: *const Descriptor,
     element_bytes: i64,
 ) {
-    call!(
-        mgpuMemHostRegisterMemRef(rank, descriptor, element_bytes),
-        |runtime| {
-            // SAFETY: the caller passes a descriptor of this rank.
-            runtime.register(unsafe { decode(rank, descriptor, element_bytes) }?)
-        }
-    );
+    call!(mgpuMemHostRegisterMemRef(rank, descriptor, element_bytes), |runtime| {
+        // SAFETY: the caller passes a descriptor of this rank.
+        runtime.register(unsafe { decode(rank, descriptor, element_bytes) }?)
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -63,14 +55,11 @@ unsafe extern "C" fn mgpuMemHostUnregisterMemRef(
     descriptor: *const Descriptor,
     element_bytes: i64,
 ) {
-    release!(
-        mgpuMemHostUnregisterMemRef(rank, descriptor, element_bytes),
-        |runtime| {
-            // SAFETY: the caller passes a descriptor of this rank.
-            let range = unsafe { decode(rank, descriptor, element_bytes) }?;
-            runtime.unregister(range.start, Some(range.bytes))
-        }
-    );
+    release!(mgpuMemHostUnregisterMemRef(rank, descriptor, element_bytes), |runtime| {
+        // SAFETY: the caller passes a descriptor of this rank.
+        let range = unsafe { decode(rank, descriptor, element_bytes) }?;
+        runtime.unregister(range.start, Some(range.bytes))
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -81,10 +70,9 @@ extern "C" fn mgpuMemGetDeviceMemRef1dFloat(
     size: isize,
     stride: isize,
 ) -> MemRef1d {
-    call!(
-        mgpuMemGetDeviceMemRef1dFloat(allocated, aligned, offset, size, stride),
-        |_| { Ok(device_view(aligned, offset, size, stride)) }
-    )
+    call!(mgpuMemGetDeviceMemRef1dFloat(allocated, aligned, offset, size, stride), |_| {
+        Ok(device_view(aligned, offset, size, stride))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -95,23 +83,14 @@ extern "C" fn mgpuMemGetDeviceMemRef1dInt32(
     size: isize,
     stride: isize,
 ) -> MemRef1d {
-    call!(
-        mgpuMemGetDeviceMemRef1dInt32(allocated, aligned, offset, size, stride),
-        |_| { Ok(device_view(aligned, offset, size, stride)) }
-    )
+    call!(mgpuMemGetDeviceMemRef1dInt32(allocated, aligned, offset, size, stride), |_| {
+        Ok(device_view(aligned, offset, size, stride))
+    })
 }
 
 /// Kernels are given registered memory at its host address.
 fn device_view(aligned: *mut c_void, offset: isize, size: isize, stride: isize) -> MemRef1d {
-    MemRef1d {
-        head: Descriptor {
-            allocated: aligned,
-            aligned,
-            offset,
-        },
-        size,
-        stride,
-    }
+    MemRef1d { head: Descriptor { allocated: aligned, aligned, offset }, size, stride }
 }
 
 /// # Safety
@@ -155,14 +134,7 @@ unsafe fn decode(
     let in_bytes = |count: isize| count.checked_mul(element_bytes as isize);
     let start = in_bytes(head.offset).and_then(|offset| base.checked_add_signed(offset));
     let (start, bytes) = start.zip(in_bytes(elements)).ok_or_else(|| {
-        malformed(format!(
-            "the offset {} with the sizes {sizes:?} overflows",
-            head.offset
-        ))
+        malformed(format!("the offset {} with the sizes {sizes:?} overflows", head.offset))
     })?;
-    Ok(HostRange {
-        start,
-        bytes: bytes as usize,
-        base,
-    })
+    Ok(HostRange { start, bytes: bytes as usize, base })
 }

@@ -51,16 +51,12 @@ extern "C" fn mgpuCreateDnMat(
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuDestroyDnVec(vector: Handle, stream: Handle) {
-    release!(mgpuDestroyDnVec(vector, stream), |_| {
-        VECTORS.destroy(vector).map(drop)
-    });
+    release!(mgpuDestroyDnVec(vector, stream), |_| { VECTORS.destroy(vector).map(drop) });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuDestroyDnMat(matrix: Handle, stream: Handle) {
-    release!(mgpuDestroyDnMat(matrix, stream), |_| {
-        MATRICES.destroy(matrix).map(drop)
-    });
+    release!(mgpuDestroyDnMat(matrix, stream), |_| { MATRICES.destroy(matrix).map(drop) });
 }
 
 #[unsafe(no_mangle)]
@@ -75,17 +71,14 @@ extern "C" fn mgpuCreateCoo(
     dtp: i32,
     stream: Handle,
 ) -> Handle {
-    call!(
-        mgpuCreateCoo(rows, cols, nnz, row_crd, col_crd, values, itp, dtp, stream),
-        |_| {
-            let format = Format::Coo {
-                rows: indices(row_crd, itp)?,
-                columns: indices(col_crd, itp)?,
-                stride: 1,
-            };
-            create_sparse([rows, cols, nnz], format, values, dtp)
-        }
-    )
+    call!(mgpuCreateCoo(rows, cols, nnz, row_crd, col_crd, values, itp, dtp, stream), |_| {
+        let format = Format::Coo {
+            rows: indices(row_crd, itp)?,
+            columns: indices(col_crd, itp)?,
+            stride: 1,
+        };
+        create_sparse([rows, cols, nnz], format, values, dtp)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -99,13 +92,10 @@ extern "C" fn mgpuCreateCooAoS(
     dtp: i32,
     stream: Handle,
 ) -> Handle {
-    call!(
-        mgpuCreateCooAoS(rows, cols, nnz, pairs, values, itp, dtp, stream),
-        |_| {
-            let format = Format::coo_of_pairs(indices(pairs, itp)?);
-            create_sparse([rows, cols, nnz], format, values, dtp)
-        }
-    )
+    call!(mgpuCreateCooAoS(rows, cols, nnz, pairs, values, itp, dtp, stream), |_| {
+        let format = Format::coo_of_pairs(indices(pairs, itp)?);
+        create_sparse([rows, cols, nnz], format, values, dtp)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -121,13 +111,10 @@ extern "C" fn mgpuCreateCsr(
     dtp: i32,
     stream: Handle,
 ) -> Handle {
-    call!(
-        mgpuCreateCsr(rows, cols, nnz, pos, crd, values, ptp, itp, dtp, stream),
-        |_| {
-            let format = Format::Csr(compressed(pos, ptp, crd, itp)?);
-            create_sparse([rows, cols, nnz], format, values, dtp)
-        }
-    )
+    call!(mgpuCreateCsr(rows, cols, nnz, pos, crd, values, ptp, itp, dtp, stream), |_| {
+        let format = Format::Csr(compressed(pos, ptp, crd, itp)?);
+        create_sparse([rows, cols, nnz], format, values, dtp)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -143,13 +130,10 @@ extern "C" fn mgpuCreateCsc(
     dtp: i32,
     stream: Handle,
 ) -> Handle {
-    call!(
-        mgpuCreateCsc(rows, cols, nnz, pos, crd, values, ptp, itp, dtp, stream),
-        |_| {
-            let format = Format::Csc(compressed(pos, ptp, crd, itp)?);
-            create_sparse([rows, cols, nnz], format, values, dtp)
-        }
-    )
+    call!(mgpuCreateCsc(rows, cols, nnz, pos, crd, values, ptp, itp, dtp, stream), |_| {
+        let format = Format::Csc(compressed(pos, ptp, crd, itp)?);
+        create_sparse([rows, cols, nnz], format, values, dtp)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -180,9 +164,7 @@ extern "C" fn mgpuCreateBsr(
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuDestroySpMat(matrix: Handle, stream: Handle) {
-    release!(mgpuDestroySpMat(matrix, stream), |_| {
-        SPARSE.destroy(matrix).map(drop)
-    });
+    release!(mgpuDestroySpMat(matrix, stream), |_| { SPARSE.destroy(matrix).map(drop) });
 }
 
 #[unsafe(no_mangle)]
@@ -195,11 +177,7 @@ unsafe extern "C" fn mgpuSpMatGetSize(
 ) {
     call!(mgpuSpMatGetSize(matrix, rows, cols, nnz, stream), |_| {
         let matrix = SPARSE.get("the matrix", matrix)?;
-        for (to, size) in [
-            (rows, matrix.rows),
-            (cols, matrix.columns),
-            (nnz, matrix.entries),
-        ] {
+        for (to, size) in [(rows, matrix.rows), (cols, matrix.columns), (nnz, matrix.entries)] {
             // SAFETY: the caller passes three places for sizes.
             unsafe { not_null("a place for a size", to)?.write_unaligned(size as i64) };
         }
@@ -226,10 +204,7 @@ fn indices(address: Address, code: i32) -> Result<Indices> {
 }
 
 fn compressed(pos: Address, ptp: i32, crd: Address, itp: i32) -> Result<Compressed> {
-    Ok(Compressed {
-        positions: indices(pos, ptp)?,
-        coordinates: indices(crd, itp)?,
-    })
+    Ok(Compressed { positions: indices(pos, ptp)?, coordinates: indices(crd, itp)? })
 }
 
 fn create_sparse(sizes: [i64; 3], format: Format, values: Address, dtp: i32) -> Result<Handle> {
@@ -239,10 +214,7 @@ fn create_sparse(sizes: [i64; 3], format: Format, values: Address, dtp: i32) -> 
 
 pub(super) fn not_null<T>(what: &str, pointer: *mut T) -> Result<*mut T> {
     if pointer.is_null() {
-        return Err(Error::new(
-            format!("{what} is NULL"),
-            "pass the address of host memory",
-        ));
+        return Err(Error::new(format!("{what} is NULL"), "pass the address of host memory"));
     }
     Ok(pointer)
 }

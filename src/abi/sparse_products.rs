@@ -68,14 +68,11 @@ unsafe extern "C" fn mgpuSpMMBufferSize(
     ctp: i32,
     stream: Handle,
 ) -> u64 {
-    call!(
-        mgpuSpMMBufferSize(mode_a, mode_b, a, b, c, ctp, stream),
-        |runtime| {
-            // SAFETY: the caller vouches for its descriptors.
-            let queue = unsafe { queue(runtime, stream) }?;
-            queue.rehearse(|queue| spmm(queue, [mode_a, mode_b], [a, b, c], ctp))
-        }
-    )
+    call!(mgpuSpMMBufferSize(mode_a, mode_b, a, b, c, ctp, stream), |runtime| {
+        // SAFETY: the caller vouches for its descriptors.
+        let queue = unsafe { queue(runtime, stream) }?;
+        queue.rehearse(|queue| spmm(queue, [mode_a, mode_b], [a, b, c], ctp))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -89,19 +86,11 @@ unsafe extern "C" fn mgpuSpMM(
     buffer: Address,
     stream: Handle,
 ) {
-    call!(
-        mgpuSpMM(mode_a, mode_b, a, b, c, ctp, buffer, stream),
-        |runtime| {
-            // SAFETY: the caller vouches for its descriptors.
-            let queue = unsafe { queue(runtime, stream) }?;
-            spmm(
-                &mut queue.with_buffer(buffer),
-                [mode_a, mode_b],
-                [a, b, c],
-                ctp,
-            )
-        }
-    );
+    call!(mgpuSpMM(mode_a, mode_b, a, b, c, ctp, buffer, stream), |runtime| {
+        // SAFETY: the caller vouches for its descriptors.
+        let queue = unsafe { queue(runtime, stream) }?;
+        spmm(&mut queue.with_buffer(buffer), [mode_a, mode_b], [a, b, c], ctp)
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -114,14 +103,11 @@ unsafe extern "C" fn mgpuSDDMMBufferSize(
     ctp: i32,
     stream: Handle,
 ) -> u64 {
-    call!(
-        mgpuSDDMMBufferSize(mode_a, mode_b, a, b, c, ctp, stream),
-        |runtime| {
-            // SAFETY: the caller vouches for its descriptors.
-            let queue = unsafe { queue(runtime, stream) }?;
-            queue.rehearse(|queue| sddmm(queue, [mode_a, mode_b], [a, b, c], ctp))
-        }
-    )
+    call!(mgpuSDDMMBufferSize(mode_a, mode_b, a, b, c, ctp, stream), |runtime| {
+        // SAFETY: the caller vouches for its descriptors.
+        let queue = unsafe { queue(runtime, stream) }?;
+        queue.rehearse(|queue| sddmm(queue, [mode_a, mode_b], [a, b, c], ctp))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -135,33 +121,21 @@ unsafe extern "C" fn mgpuSDDMM(
     buffer: Address,
     stream: Handle,
 ) {
-    call!(
-        mgpuSDDMM(mode_a, mode_b, a, b, c, ctp, buffer, stream),
-        |runtime| {
-            // SAFETY: the caller vouches for its descriptors.
-            let queue = unsafe { queue(runtime, stream) }?;
-            sddmm(
-                &mut queue.with_buffer(buffer),
-                [mode_a, mode_b],
-                [a, b, c],
-                ctp,
-            )
-        }
-    );
+    call!(mgpuSDDMM(mode_a, mode_b, a, b, c, ctp, buffer, stream), |runtime| {
+        // SAFETY: the caller vouches for its descriptors.
+        let queue = unsafe { queue(runtime, stream) }?;
+        sddmm(&mut queue.with_buffer(buffer), [mode_a, mode_b], [a, b, c], ctp)
+    });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuSpGEMMCreateDescr(stream: Handle) -> Handle {
-    call!(mgpuSpGEMMCreateDescr(stream), |_| {
-        Ok(PRODUCTS.create(None))
-    })
+    call!(mgpuSpGEMMCreateDescr(stream), |_| { Ok(PRODUCTS.create(None)) })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuSpGEMMDestroyDescr(product: Handle, stream: Handle) {
-    release!(mgpuSpGEMMDestroyDescr(product, stream), |_| {
-        PRODUCTS.destroy(product).map(drop)
-    });
+    release!(mgpuSpGEMMDestroyDescr(product, stream), |_| { PRODUCTS.destroy(product).map(drop) });
 }
 
 #[unsafe(no_mangle)]
@@ -231,21 +205,18 @@ unsafe extern "C" fn mgpuSpGEMMCopy(
     ctp: i32,
     stream: Handle,
 ) {
-    call!(
-        mgpuSpGEMMCopy(product, mode_a, mode_b, a, b, c, ctp, stream),
-        |runtime| {
-            // SAFETY: the caller vouches for its descriptors.
-            let mut queue = unsafe { queue(runtime, stream) }?;
-            let counted = PRODUCTS.get("the product", product)?.ok_or_else(|| {
+    call!(mgpuSpGEMMCopy(product, mode_a, mode_b, a, b, c, ctp, stream), |runtime| {
+        // SAFETY: the caller vouches for its descriptors.
+        let mut queue = unsafe { queue(runtime, stream) }?;
+        let counted = PRODUCTS.get("the product", product)?.ok_or_else(|| {
             Error::new(
                 "the product has not been computed",
                 "call mgpuSpGEMMCompute twice first: for a size, then with a buffer of that size",
             )
         })?;
-            let operands = spgemm_operands(&queue, [mode_a, mode_b], [a, b, c], ctp)?;
-            counted.write(&mut queue, operands, &SPARSE.get("C", c)?)
-        }
-    );
+        let operands = spgemm_operands(&queue, [mode_a, mode_b], [a, b, c], ctp)?;
+        counted.write(&mut queue, operands, &SPARSE.get("C", c)?)
+    });
 }
 
 fn spmv(queue: &mut Queue, mode: i32, [a, x, y]: [Handle; 3], ctp: i32) -> Result<()> {

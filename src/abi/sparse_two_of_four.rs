@@ -23,16 +23,13 @@ unsafe extern "C" fn mgpuCusparseLtCreate2To4SpMat(
     dtp: i32,
     stream: Handle,
 ) {
-    call!(
-        mgpuCusparseLtCreate2To4SpMat(storage, rows, cols, values, dtp, stream),
-        |_| {
-            let matrix = Dense::new(rows, cols, values, ValueType::decode(dtp)?)?;
-            let handle = TWO_OF_FOUR.create((matrix, None));
-            // SAFETY: the caller passes storage for a descriptor.
-            unsafe { not_null(STORAGE, storage)?.write_unaligned(handle) };
-            Ok(())
-        }
-    );
+    call!(mgpuCusparseLtCreate2To4SpMat(storage, rows, cols, values, dtp, stream), |_| {
+        let matrix = Dense::new(rows, cols, values, ValueType::decode(dtp)?)?;
+        let handle = TWO_OF_FOUR.create((matrix, None));
+        // SAFETY: the caller passes storage for a descriptor.
+        unsafe { not_null(STORAGE, storage)?.write_unaligned(handle) };
+        Ok(())
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -44,25 +41,20 @@ unsafe extern "C" fn mgpuCreateCuSparseLtDnMat(
     dtp: i32,
     stream: Handle,
 ) {
-    call!(
-        mgpuCreateCuSparseLtDnMat(storage, rows, cols, values, dtp, stream),
-        |_| {
-            let matrix = Dense::new(rows, cols, values, ValueType::decode(dtp)?)?;
-            let handle = BESIDE_TWO_OF_FOUR.create(matrix);
-            // SAFETY: the caller passes storage for a descriptor.
-            unsafe { not_null(STORAGE, storage)?.write_unaligned(handle) };
-            Ok(())
-        }
-    );
+    call!(mgpuCreateCuSparseLtDnMat(storage, rows, cols, values, dtp, stream), |_| {
+        let matrix = Dense::new(rows, cols, values, ValueType::decode(dtp)?)?;
+        let handle = BESIDE_TWO_OF_FOUR.create(matrix);
+        // SAFETY: the caller passes storage for a descriptor.
+        unsafe { not_null(STORAGE, storage)?.write_unaligned(handle) };
+        Ok(())
+    });
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mgpuDestroyCuSparseLtSpMat(storage: Storage, stream: Handle) {
     release!(mgpuDestroyCuSparseLtSpMat(storage, stream), |_| {
         // SAFETY: the caller passes a descriptor's storage.
-        TWO_OF_FOUR
-            .destroy(unsafe { handle_in(storage) }?)
-            .map(drop)
+        TWO_OF_FOUR.destroy(unsafe { handle_in(storage) }?).map(drop)
     });
 }
 
@@ -70,9 +62,7 @@ unsafe extern "C" fn mgpuDestroyCuSparseLtSpMat(storage: Storage, stream: Handle
 unsafe extern "C" fn mgpuDestroyCuSparseLtDnMat(storage: Storage, stream: Handle) {
     release!(mgpuDestroyCuSparseLtDnMat(storage, stream), |_| {
         // SAFETY: the caller passes a descriptor's storage.
-        BESIDE_TWO_OF_FOUR
-            .destroy(unsafe { handle_in(storage) }?)
-            .map(drop)
+        BESIDE_TWO_OF_FOUR.destroy(unsafe { handle_in(storage) }?).map(drop)
     });
 }
 
@@ -92,19 +82,10 @@ unsafe extern "C" fn mgpuCuSparseLtSpMMBufferSize(
         mgpuCuSparseLtSpMMBufferSize(sizes, mode_a, mode_b, a, b, c, ctp, prune, stream),
         |runtime| {
             // SAFETY: the caller passes three descriptors' storage, and vouches for them.
-            let (queue, a, b, c) = unsafe {
-                (
-                    queue(runtime, stream)?,
-                    handle_in(a)?,
-                    handle_in(b)?,
-                    handle_in(c)?,
-                )
-            };
+            let (queue, a, b, c) =
+                unsafe { (queue(runtime, stream)?, handle_in(a)?, handle_in(b)?, handle_in(c)?) };
             let (matrix, _) = TWO_OF_FOUR.get("A", a)?;
-            let (b, c) = (
-                BESIDE_TWO_OF_FOUR.get("B", b)?,
-                BESIDE_TWO_OF_FOUR.get("C", c)?,
-            );
+            let (b, c) = (BESIDE_TWO_OF_FOUR.get("B", b)?, BESIDE_TWO_OF_FOUR.get("C", c)?);
             let plan = Plan::new(Mode::decode(mode_a)?, Mode::decode(mode_b)?, ctp)?;
             let workspace = queue.rehearse(|queue| plan.multiply(queue, &matrix, &b, &c))?;
             // SAFETY: the caller passes a place for three sizes.
@@ -127,32 +108,20 @@ unsafe extern "C" fn mgpuCuSparseLtSpMM(
     scratch: Address,
     stream: Handle,
 ) {
-    call!(
-        mgpuCuSparseLtSpMM(a, b, c, workspace, compressed, scratch, stream),
-        |runtime| {
-            // SAFETY: the caller passes three descriptors' storage, and vouches for them.
-            let (queue, a, b, c) = unsafe {
-                (
-                    queue(runtime, stream)?,
-                    handle_in(a)?,
-                    handle_in(b)?,
-                    handle_in(c)?,
-                )
-            };
-            let (a, plan) = TWO_OF_FOUR.get("A", a)?;
-            let (b, c) = (
-                BESIDE_TWO_OF_FOUR.get("B", b)?,
-                BESIDE_TWO_OF_FOUR.get("C", c)?,
-            );
-            let plan = plan.ok_or_else(|| {
-                Error::new(
-                    "A has no transpose modes and compute type yet",
-                    "call mgpuCuSparseLtSpMMBufferSize first, which sets them",
-                )
-            })?;
-            plan.multiply(&mut queue.with_buffer(workspace), &a, &b, &c)
-        }
-    );
+    call!(mgpuCuSparseLtSpMM(a, b, c, workspace, compressed, scratch, stream), |runtime| {
+        // SAFETY: the caller passes three descriptors' storage, and vouches for them.
+        let (queue, a, b, c) =
+            unsafe { (queue(runtime, stream)?, handle_in(a)?, handle_in(b)?, handle_in(c)?) };
+        let (a, plan) = TWO_OF_FOUR.get("A", a)?;
+        let (b, c) = (BESIDE_TWO_OF_FOUR.get("B", b)?, BESIDE_TWO_OF_FOUR.get("C", c)?);
+        let plan = plan.ok_or_else(|| {
+            Error::new(
+                "A has no transpose modes and compute type yet",
+                "call mgpuCuSparseLtSpMMBufferSize first, which sets them",
+            )
+        })?;
+        plan.multiply(&mut queue.with_buffer(workspace), &a, &b, &c)
+    });
 }
 
 /// # Safety

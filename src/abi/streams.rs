@@ -3,29 +3,23 @@ use crate::runtime::handle::Handle;
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuSetDefaultDevice(index: i32) {
-    call!(mgpuSetDefaultDevice(index), |runtime| runtime
-        .set_default_device(index));
+    call!(mgpuSetDefaultDevice(index), |runtime| runtime.set_default_device(index));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamCreate() -> Handle {
-    call!(mgpuStreamCreate(), |runtime| Ok(runtime
-        .create_stream(runtime.current_device())
-        .handle))
+    call!(mgpuStreamCreate(), |runtime| Ok(runtime.create_stream(runtime.current_device()).handle))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamSynchronize(stream: Handle) {
-    release!(mgpuStreamSynchronize(stream), |runtime| runtime
-        .synchronize(runtime.stream(stream)?));
+    release!(mgpuStreamSynchronize(stream), |runtime| runtime.synchronize(runtime.stream(stream)?));
 }
 
 /// A stream holds nothing, so only the handle is checked.
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamDestroy(stream: Handle) {
-    release!(mgpuStreamDestroy(stream), |runtime| runtime
-        .identify(stream, "stream")
-        .map(drop));
+    release!(mgpuStreamDestroy(stream), |runtime| runtime.identify(stream, "stream").map(drop));
 }
 
 #[unsafe(no_mangle)]
@@ -49,14 +43,11 @@ extern "C" fn mgpuEventRecord(event: Handle, stream: Handle) {
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuEventSynchronize(event: Handle) {
-    release!(mgpuEventSynchronize(event), |runtime| runtime
-        .synchronize_event(event));
+    release!(mgpuEventSynchronize(event), |runtime| runtime.synchronize_event(event));
 }
 
 /// An event's record goes by itself once it is complete, so only the handle is checked.
 #[unsafe(no_mangle)]
 extern "C" fn mgpuEventDestroy(event: Handle) {
-    release!(mgpuEventDestroy(event), |runtime| runtime
-        .identify(event, "event")
-        .map(drop));
+    release!(mgpuEventDestroy(event), |runtime| runtime.identify(event, "event").map(drop));
 }

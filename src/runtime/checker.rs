@@ -39,23 +39,12 @@ impl Runtime {
         let nothing_pending = earlier.is_passed()?;
         let lease = self.lease(self.create_stream(block.allocation.device))?;
         let queue = lease.queue();
-        earlier
-            .0
-            .into_iter()
-            .try_for_each(|mark| queue.wait_for(mark))?;
-        self.verify_guards(
-            queue,
-            block,
-            "the host, or a kernel through a stored pointer,",
-        )?;
+        earlier.0.into_iter().try_for_each(|mark| queue.wait_for(mark))?;
+        self.verify_guards(queue, block, "the host, or a kernel through a stored pointer,")?;
         // SAFETY: the caller's fence comes after this, and keeps the block.
         unsafe { fill(queue, block.start, FREED_POISON, block.bytes) }?;
         // With nothing else to wait for, the poison can be there when the free returns.
-        if nothing_pending {
-            queue.finish()
-        } else {
-            Ok(())
-        }
+        if nothing_pending { queue.finish() } else { Ok(()) }
     }
 
     /// Queues a look at both guards. If one has changed, the wait that learns of it blames `writer`.
@@ -78,11 +67,7 @@ impl Runtime {
                     "check the kernel's indices against the memref's size, for every thread",
                 ))
             });
-            let copy = Command::Copy {
-                to,
-                from,
-                bytes: GUARD_BYTES,
-            };
+            let copy = Command::Copy { to, from, bytes: GUARD_BYTES };
             // SAFETY: a free of the block is ordered behind the copy.
             unsafe { queue.submit(&copy, Some(watcher)) }?;
         }
@@ -95,9 +80,7 @@ impl Runtime {
         if let Some(buffer) = buffers.pop() {
             return Ok(buffer);
         }
-        let slab = self
-            .platform
-            .allocate(0, MemoryKind::Host, BUFFERS_PER_SLAB * GUARD_BYTES)?;
+        let slab = self.platform.allocate(0, MemoryKind::Host, BUFFERS_PER_SLAB * GUARD_BYTES)?;
         buffers.extend((1..BUFFERS_PER_SLAB).map(|index| slab + index * GUARD_BYTES));
         Ok(slab)
     }
@@ -108,10 +91,7 @@ impl Runtime {
             return;
         }
         let total = byte_size(leaks.iter().map(|block| block.bytes as u64).sum());
-        let mut report = format!(
-            "mgpu: {} leaked block(s) at exit, {total} in all\n",
-            leaks.len()
-        );
+        let mut report = format!("mgpu: {} leaked block(s) at exit, {total} in all\n", leaks.len());
         for block in leaks.iter().take(LEAKS_LISTED) {
             let _ = writeln!(report, "  {block}");
         }
@@ -138,15 +118,5 @@ fn trespass(guard: &[u8], is_before_block: bool) -> Option<String> {
 /// The range stays allocated until the queue has passed the fill.
 unsafe fn fill(queue: &'static Queue, to: usize, byte: u8, bytes: usize) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe {
-        queue.submit(
-            &Command::Fill {
-                to,
-                pattern: &[byte],
-                bytes,
-            },
-            None,
-        )
-    }
-    .map(drop)
+    unsafe { queue.submit(&Command::Fill { to, pattern: &[byte], bytes }, None) }.map(drop)
 }

@@ -32,11 +32,7 @@ pub fn choose(settings: &Settings) -> Result<Chosen> {
         order.sort_by_key(|&backend| backend != Backend::LevelZero);
     }
     let allowed = |backend: &Backend| request.backend.is_none_or(|it| it == *backend);
-    let mut candidates: Vec<_> = order
-        .into_iter()
-        .filter(allowed)
-        .map(Candidate::new)
-        .collect();
+    let mut candidates: Vec<_> = order.into_iter().filter(allowed).map(Candidate::new).collect();
 
     if follow_selector {
         for kind in DeviceKind::ALL {
@@ -60,12 +56,7 @@ pub fn choose(settings: &Settings) -> Result<Chosen> {
 
 impl Candidate {
     fn new(backend: Backend) -> Self {
-        Self {
-            backend,
-            offers: None,
-            first_indices: Vec::new(),
-            failures: Vec::new(),
-        }
+        Self { backend, offers: None, first_indices: Vec::new(), failures: Vec::new() }
     }
 
     /// Opens the first platform that has a matching device and gives a context.
@@ -92,12 +83,7 @@ impl Candidate {
             let Offer { devices, open } = offers.remove(at);
             match open() {
                 Ok(platform) => {
-                    return Some(Chosen {
-                        platform,
-                        devices,
-                        default,
-                        fell_back_to_cpu: false,
-                    });
+                    return Some(Chosen { platform, devices, default, fell_back_to_cpu: false });
                 }
                 Err(why) => self.failures.push(why.context(&devices[default])),
             }
@@ -113,11 +99,7 @@ fn no_device(request: Option<DeviceRequest>, candidates: &[Candidate]) -> Error 
     for candidate in candidates {
         let name = candidate.backend.name();
         for failure in &candidate.failures {
-            let _ = write!(
-                cause,
-                "\n  {name}: {failure}\n    fix: {}",
-                failure.advice()
-            );
+            let _ = write!(cause, "\n  {name}: {failure}\n    fix: {}", failure.advice());
         }
         for device in candidate.offers.iter().flatten().flat_map(|it| &it.devices) {
             let _ = write!(cause, "\n  {name}: has {device}, which does not match");

@@ -15,11 +15,6 @@ pub struct Device {
 
 impl Device {
     pub fn new((index, info): (usize, DeviceInfo)) -> Self {
-        Self {
-            index,
-            info,
-            queues: QueuePool::default(),
-            issued: AtomicU64::new(1),
-        }
+        Self { index, info, queues: QueuePool::default(), issued: AtomicU64::new(1) }
     }
 }

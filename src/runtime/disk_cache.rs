@@ -29,16 +29,10 @@ impl<'a> Entry<'a> {
     pub fn new(folder: &'a Path, module: &[u32], device: &DeviceInfo, flags: &[u8]) -> Self {
         let mut hasher = blake3::Hasher::new();
         let texts = [&device.name, &device.model, &device.driver].map(String::as_bytes);
-        for part in texts
-            .into_iter()
-            .chain([flags, bytemuck::cast_slice(module)])
-        {
+        for part in texts.into_iter().chain([flags, bytemuck::cast_slice(module)]) {
             hasher.update(&part.len().to_le_bytes()).update(part);
         }
-        Self {
-            folder,
-            key: hasher.finalize(),
-        }
+        Self { folder, key: hasher.finalize() }
     }
 
     fn path(&self) -> PathBuf {
@@ -52,17 +46,8 @@ impl<'a> Entry<'a> {
     pub fn read(&self) -> Option<Vec<u8>> {
         // Without the flag, a FIFO under the entry's name would block.
         let mut options = File::options();
-        let file = options
-            .read(true)
-            .custom_flags(libc::O_NONBLOCK)
-            .open(self.path())
-            .ok()?;
-        let size = file
-            .metadata()
-            .ok()
-            .filter(Metadata::is_file)?
-            .len()
-            .min(MAX_BYTES);
+        let file = options.read(true).custom_flags(libc::O_NONBLOCK).open(self.path()).ok()?;
+        let size = file.metadata().ok().filter(Metadata::is_file)?.len().min(MAX_BYTES);
         let (mut checksum, mut binary) = ([0; blake3::OUT_LEN], Vec::with_capacity(size as usize));
         (&file).read_exact(&mut checksum).ok()?;
         (&file).take(size).read_to_end(&mut binary).ok()?;
@@ -73,10 +58,7 @@ impl<'a> Entry<'a> {
 
     pub fn write(&self, binary: &[u8]) -> io::Result<()> {
         // Entries are code that the driver runs, so the folder is private.
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(self.folder)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(self.folder)?;
         let mut partial = tempfile::NamedTempFile::with_prefix_in(PARTIAL_PREFIX, self.folder)?;
         partial.write_all(self.checksum(binary).as_bytes())?;
         partial.write_all(binary)?;
@@ -104,12 +86,7 @@ pub fn list(folder: &Path) -> io::Result<Vec<Stored>> {
         }
         let metadata = item.metadata().ok().filter(Metadata::is_file)?;
         let used = metadata.modified().ok()?;
-        Some(Stored {
-            path: item.path(),
-            bytes: metadata.len(),
-            is_partial,
-            used,
-        })
+        Some(Stored { path: item.path(), bytes: metadata.len(), is_partial, used })
     };
     Ok(fs::read_dir(folder)?.filter_map(describe).collect())
 }

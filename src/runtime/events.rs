@@ -87,9 +87,7 @@ impl Runtime {
         let Some(mark) = mark.filter(|mark| !mark.is_known_reached()) else {
             return Ok(());
         };
-        let queued = self
-            .lease(stream)
-            .and_then(|lease| lease.queue().wait_for(mark));
+        let queued = self.lease(stream).and_then(|lease| lease.queue().wait_for(mark));
         queued.map_err(self.blame(stream.device))
     }
 }

@@ -10,10 +10,7 @@ pub const PAGE: usize = 4096;
 static TESTS_PROTECTION: LazyLock<bool> = LazyLock::new(|| {
     let on_the_stack = 0u8;
     let address = &raw const on_the_stack as usize;
-    populate(
-        whole_pages(&(address..address + 1)),
-        libc::MADV_POPULATE_WRITE,
-    )
+    populate(whole_pages(&(address..address + 1)), libc::MADV_POPULATE_WRITE)
 });
 
 /// The pages that hold `range`.

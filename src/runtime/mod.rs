@@ -62,10 +62,7 @@ thread_local! {
 impl Runtime {
     /// Chooses a device and starts its driver, once.
     pub fn start() -> Result<&'static Self> {
-        RUNTIME
-            .get_or_init(Self::new)
-            .as_ref()
-            .map_err(Error::clone)
+        RUNTIME.get_or_init(Self::new).as_ref().map_err(Error::clone)
     }
 
     #[inline]
@@ -128,10 +125,7 @@ impl Runtime {
         let Some(device) = usize::try_from(index).ok().filter(|&it| it < count) else {
             return Err(Error::new(
                 format!("device index {index} is out of range: the platform has {count} device(s)"),
-                format!(
-                    "use an index from 0 to {}; `mgpu devices` lists them",
-                    count - 1
-                ),
+                format!("use an index from 0 to {}; `mgpu devices` lists them", count - 1),
             ));
         };
         CHOSEN_DEVICE.set(Some(device));

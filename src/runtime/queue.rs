@@ -137,19 +137,11 @@ impl Queue {
             return Ok(None);
         }
         let mut state = self.state.lock();
-        if let Some(last) = state
-            .marks
-            .back()
-            .filter(|it| it.position == self.submitted())
-        {
+        if let Some(last) = state.marks.back().filter(|it| it.position == self.submitted()) {
             return Ok(Some(last.clone()));
         }
         let event = self.driver.mark()?;
-        let mark = Arc::new(Mark {
-            queue: self,
-            position: self.next_position(),
-            event,
-        });
+        let mark = Arc::new(Mark { queue: self, position: self.next_position(), event });
         state.marks.push_back(mark.clone());
         drop(state);
         self.count_event()?;
@@ -271,11 +263,7 @@ impl Queue {
                 watcher(&*event)?;
             }
         }
-        while state
-            .marks
-            .front()
-            .is_some_and(|it| it.position <= position)
-        {
+        while state.marks.front().is_some_and(|it| it.position <= position) {
             state.marks.pop_front();
         }
         Ok(state)
@@ -310,9 +298,7 @@ impl Mark {
             // Nothing lies behind the mark, so waiting for the whole queue is the same.
             self.queue.driver.finish()?;
         } else {
-            self.queue
-                .lent_thread
-                .poll(&*self.event, &*self.queue.driver)?;
+            self.queue.lent_thread.poll(&*self.event, &*self.queue.driver)?;
         }
         self.queue.advance(self.position)
     }

@@ -105,11 +105,7 @@ impl QueuePool {
         };
         let created = create(number)?;
         let queue = vacant.get_or_init(|| created);
-        tenants.slots.push(Slot {
-            queue,
-            owner: stream,
-            tenancy: 0,
-        });
+        tenants.slots.push(Slot { queue, owner: stream, tenancy: 0 });
         Ok(queue.lease())
     }
 }
@@ -146,9 +142,7 @@ impl Tenants {
         if let Some(queue) = self.host_of(stream).map(|slot| slot.queue) {
             let alone = queue.lease_alone();
             if alone.is_none() || !queue.is_idle()? {
-                self.guests
-                    .entry(stream)
-                    .and_modify(|guest| guest.done_at = None);
+                self.guests.entry(stream).and_modify(|guest| guest.done_at = None);
                 return Ok(Some(queue.lease()));
             }
         }
@@ -163,11 +157,7 @@ impl Tenants {
         }
         self.next_host = (self.next_host + 1) % self.slots.len();
         let host = &self.slots[self.next_host];
-        let guest = Guest {
-            slot: self.next_host,
-            tenancy: host.tenancy,
-            done_at: None,
-        };
+        let guest = Guest { slot: self.next_host, tenancy: host.tenancy, done_at: None };
         self.guests.insert(stream, guest);
         Ok(host.queue.lease())
     }

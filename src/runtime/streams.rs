@@ -26,10 +26,7 @@ impl Runtime {
     #[inline]
     pub(super) fn issue(&self, kind: Kind, device: usize) -> Stream {
         let serial = self.devices[device].issued.fetch_add(1, Relaxed);
-        Stream {
-            handle: Handle::on_device(kind, device, serial),
-            device,
-        }
+        Stream { handle: Handle::on_device(kind, device, serial), device }
     }
 
     #[inline(always)]
@@ -47,13 +44,9 @@ impl Runtime {
         }
         if handle == Handle::NULL {
             let device = self.current_device();
-            return Ok(Stream {
-                handle: Handle::on_device(Kind::Stream, device, 0),
-                device,
-            });
+            return Ok(Stream { handle: Handle::on_device(Kind::Stream, device, 0), device });
         }
-        self.issued(Kind::Event, handle)
-            .ok_or_else(|| handle.invalid(what))
+        self.issued(Kind::Event, handle).ok_or_else(|| handle.invalid(what))
     }
 
     /// The stream to submit to. An event stands for a stream that starts by waiting for it.
@@ -87,9 +80,7 @@ impl Runtime {
     pub(super) fn lease(&'static self, stream: Stream) -> Result<Lease> {
         let device = &self.devices[stream.device];
         device.queues.lease(stream.handle, |number| {
-            let driver = self
-                .platform
-                .create_queue(device.index, self.profiler.is_some())?;
+            let driver = self.platform.create_queue(device.index, self.profiler.is_some())?;
             let is_cpu = device.info.kind == DeviceKind::Cpu;
             Ok(Queue::new(driver, device.index, number, is_cpu))
         })

@@ -28,10 +28,7 @@ struct Place {
 
 impl Place {
     fn skip(self, bytes: usize) -> Self {
-        Self {
-            address: self.address + bytes,
-            ..self
-        }
+        Self { address: self.address + bytes, ..self }
     }
 }
 
@@ -113,11 +110,7 @@ impl Runtime {
     /// Finds out what memory a range is, and refuses one that is clearly wrong.
     fn place(&self, address: usize, bytes: usize, role: Role, stream: Stream) -> Result<Place> {
         let refuse = |problem: String| {
-            let role = if role == Role::Source {
-                "source"
-            } else {
-                "destination"
-            };
+            let role = if role == Role::Source { "source" } else { "destination" };
             Err(Error::new(
                 format!("the {role}, {bytes} bytes at {address:#x}, {problem}"),
                 "check the memref's size, and that it is allocated at this point",
@@ -132,38 +125,25 @@ impl Runtime {
             } else if end > block.end() {
                 refuse(format!("runs past the end of {block}"))
             } else {
-                Ok(Place {
-                    address,
-                    device: Some(block.allocation.device),
-                })
+                Ok(Place { address, device: Some(block.allocation.device) })
             };
         }
         // Host USM counts as host memory, since pages that we have mapped look the same.
-        let foreign = self
-            .locate(address)?
-            .filter(|usm| usm.kind != MemoryKind::Host);
+        let foreign = self.locate(address)?.filter(|usm| usm.kind != MemoryKind::Host);
         if let Some(usm) = foreign {
             if end > usm.base + usm.bytes {
                 return refuse("runs past the end of another library's allocation".to_owned());
             }
-            return Ok(Place {
-                address,
-                device: usm.device.or(Some(stream.device)),
-            });
+            return Ok(Place { address, device: usm.device.or(Some(stream.device)) });
         }
         let (test, ability): (fn(Range<usize>) -> bool, _) = match role {
             Role::Source => (host_pages::is_readable, "readable"),
             Role::Destination => (host_pages::is_writable, "writable"),
         };
         if end == address || !test(address..address + 1) || !test(end - 1..end) {
-            return refuse(format!(
-                "is neither device memory nor {ability} host memory"
-            ));
+            return refuse(format!("is neither device memory nor {ability} host memory"));
         }
-        Ok(Place {
-            address,
-            device: None,
-        })
+        Ok(Place { address, device: None })
     }
 
     /// # Safety
@@ -195,10 +175,7 @@ impl Runtime {
                 }
                 (Some(_), Some(_)) => {
                     let mut staging = vec![0u8; bytes.min(STAGING_BYTES)];
-                    let host = Place {
-                        address: staging.as_mut_ptr() as usize,
-                        device: None,
-                    };
+                    let host = Place { address: staging.as_mut_ptr() as usize, device: None };
                     (0..bytes).step_by(STAGING_BYTES).try_for_each(|offset| {
                         let piece = STAGING_BYTES.min(bytes - offset);
                         self.copy_between(host, from.skip(offset), piece, stream)?;
@@ -237,11 +214,7 @@ impl Runtime {
         // Brings earlier kernels' writes out of the mirrors. It also keeps the wait out of the
         // submission, which holds locks: Intel's GPU driver does small copies there, on the host.
         self.synchronize(stream)?;
-        let host = if to.device.is_none() {
-            to.address
-        } else {
-            from.address
-        };
+        let host = if to.device.is_none() { to.address } else { from.address };
         let submit = |piece: Range<usize>| {
             let offset = piece.start - host;
             // SAFETY: the caller's promise, and we wait below.
@@ -266,11 +239,7 @@ impl Runtime {
             (_, None) => Direction::ToHost,
             _ => Direction::OnDevice,
         };
-        let command = Command::Copy {
-            to: to.address,
-            from: from.address,
-            bytes,
-        };
+        let command = Command::Copy { to: to.address, from: from.address, bytes };
         let (lease, work) = (self.lease(stream)?, || Work::Transfer(direction, bytes));
         // SAFETY: the caller's promise; a free of one of our blocks waits for the copy.
         unsafe { self.submit(lease.queue(), &command, false, work) }.map(drop)
@@ -288,11 +257,7 @@ impl Runtime {
             if range.is_empty() {
                 return Ok(());
             }
-            let command = Command::Fill {
-                to: range.start,
-                pattern,
-                bytes: range.len(),
-            };
+            let command = Command::Fill { to: range.start, pattern, bytes: range.len() };
             let work = || Work::Transfer(Direction::Fill, range.len());
             self.with_reclaim(|| {
                 // SAFETY: the caller's promise.

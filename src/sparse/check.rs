@@ -46,12 +46,7 @@ pub fn sparse(queue: &Queue, name: &str, matrix: &Sparse) -> Result<()> {
         Format::Bsr { .. } => (("block row", matrix.rows), ("block column", matrix.columns)),
         _ => (("row", matrix.rows), ("column", matrix.columns)),
     };
-    if let Format::Coo {
-        rows,
-        columns,
-        stride,
-    } = matrix.format
-    {
+    if let Format::Coo { rows, columns, stride } = matrix.format {
         in_range(rows, stride, 0..matrix.entries, axes.0)?;
         in_range(columns, stride, 0..matrix.entries, axes.1)?;
     } else if let Some((arrays, by_rows)) = matrix.compressed() {
@@ -68,12 +63,7 @@ pub fn sparse_arrays(queue: &Queue, name: &str, matrix: &Sparse) -> Result<()> {
         let bytes = count * indices.kind.bytes();
         array(queue, (name, what), indices.address, bytes)
     };
-    if let Format::Coo {
-        rows,
-        columns,
-        stride,
-    } = matrix.format
-    {
+    if let Format::Coo { rows, columns, stride } = matrix.format {
         indices("coordinates", rows, matrix.entries * stride)?;
         indices("coordinates", columns, matrix.entries)?;
     } else if let Some((arrays, by_rows)) = matrix.compressed() {

@@ -16,9 +16,7 @@ pub struct Module {
 
 impl Module {
     pub fn handle(&self) -> Result<Handle> {
-        self.handle
-            .get_or_init(|| modules::load(self.spirv))
-            .clone()
+        self.handle.get_or_init(|| modules::load(self.spirv)).clone()
     }
 }
 

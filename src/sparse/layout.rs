@@ -37,13 +37,7 @@ pub fn row_major(queue: &mut Queue, matrix: &Dense, mode: Mode) -> Result<Addres
 pub fn csr(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<Csr> {
     let (rows, columns) = matrix.shape(mode);
     let entries = matrix.stored_values();
-    let csr = |arrays, values| Csr {
-        rows,
-        columns,
-        entries,
-        arrays,
-        values,
-    };
+    let csr = |arrays, values| Csr { rows, columns, entries, arrays, values };
     if matrix.block() == (1, 1)
         && let Some((arrays, by_rows)) = matrix.compressed()
         && by_rows == mode
@@ -61,10 +55,7 @@ pub fn csr(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<Csr> {
         arguments![listed.rows, kind, entries, rows, positions],
     )?;
     let indices = |address| Indices { address, kind };
-    let arrays = Compressed {
-        positions: indices(positions),
-        coordinates: indices(listed.columns),
-    };
+    let arrays = Compressed { positions: indices(positions), coordinates: indices(listed.columns) };
     Ok(csr(arrays, values))
 }
 
@@ -80,12 +71,7 @@ pub fn list_entries(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<En
     };
     let to = mode.apply((listed.rows, listed.columns));
     let spans = (matrix.entries, queue.span(matrix.entries));
-    if let Format::Coo {
-        rows,
-        columns,
-        stride,
-    } = matrix.format
-    {
+    if let Format::Coo { rows, columns, stride } = matrix.format {
         queue.launch_spans(
             (kernels::layout(), c"list_coordinates"),
             spans,
@@ -194,10 +180,7 @@ impl Scan {
 
     /// Waits for the stream.
     pub fn total(&self, queue: &Queue) -> Result<u64> {
-        let sums = Indices {
-            address: self.sums,
-            kind: IndexType::U64,
-        };
+        let sums = Indices { address: self.sums, kind: IndexType::U64 };
         let sums = queue.read(sums, 0..self.length.div_ceil(self.span))?;
         Ok(sums.iter().sum())
     }

@@ -44,12 +44,7 @@ impl Dense {
     pub fn new(rows: i64, columns: i64, values: Address, value_type: ValueType) -> Result<Self> {
         let (rows, columns) = (size("row count", rows)?, size("column count", columns)?);
         product(rows, columns)?;
-        Ok(Self {
-            rows,
-            columns,
-            values,
-            value_type,
-        })
+        Ok(Self { rows, columns, values, value_type })
     }
 
     pub fn shape(&self, mode: Mode) -> (u64, u64) {
@@ -103,10 +98,7 @@ impl Format {
     pub fn coo_of_pairs(pairs: Indices) -> Self {
         Self::Coo {
             rows: pairs,
-            columns: Indices {
-                address: pairs.address.plus(pairs.kind.bytes()),
-                ..pairs
-            },
+            columns: Indices { address: pairs.address.plus(pairs.kind.bytes()), ..pairs },
             stride: 2,
         }
     }
@@ -234,10 +226,7 @@ pub fn check_shapes(
 fn size(what: &str, value: i64) -> Result<u64> {
     let size = u64::try_from(value).ok();
     size.filter(|&size| size <= MOST_ELEMENTS).ok_or_else(|| {
-        Error::new(
-            format!("the {what} {value} is impossible"),
-            "pass sizes from 0 to 2^56",
-        )
+        Error::new(format!("the {what} {value} is impossible"), "pass sizes from 0 to 2^56")
     })
 }
 

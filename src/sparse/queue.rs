@@ -49,10 +49,7 @@ impl Queue {
             runtime,
             stream,
             buffer: 0..0,
-            blocks: Blocks {
-                runtime,
-                addresses: Vec::new(),
-            },
+            blocks: Blocks { runtime, addresses: Vec::new() },
             rehearsed_bytes: None,
         }
     }
@@ -61,9 +58,7 @@ impl Queue {
     /// the block is not one of ours, is allocated instead: a wrong buffer is never overrun.
     pub fn with_buffer(mut self, buffer: Address) -> Self {
         let end = buffer.0 + self.room(buffer).unwrap_or(0) as usize;
-        let start = buffer
-            .0
-            .checked_next_multiple_of(SCRATCH_ALIGNMENT as usize);
+        let start = buffer.0.checked_next_multiple_of(SCRATCH_ALIGNMENT as usize);
         self.buffer = start.unwrap_or(end)..end;
         self
     }
@@ -134,9 +129,7 @@ impl Queue {
             self.buffer.start += bytes as usize;
             return Ok(address);
         }
-        let address = self
-            .runtime
-            .allocate(self.stream.device, bytes as usize, false);
+        let address = self.runtime.allocate(self.stream.device, bytes as usize, false);
         let address = address.map_err(|error| error.context("scratch memory"))?;
         self.blocks.addresses.push(address);
         Ok(Address(address))
@@ -172,16 +165,8 @@ impl Queue {
         let mut bytes = vec![0u8; ((range.end - range.start) * width) as usize];
         let from = indices.address.plus(range.start * width);
         // A copy to host memory is done when it returns.
-        self.copy(
-            Address(bytes.as_mut_ptr() as usize),
-            from,
-            bytes.len() as u64,
-        )?;
-        let widen = |index: &[u8]| {
-            index
-                .iter()
-                .rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
-        };
+        self.copy(Address(bytes.as_mut_ptr() as usize), from, bytes.len() as u64)?;
+        let widen = |index: &[u8]| index.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
         Ok(bytes.chunks_exact(width as usize).map(widen).collect())
     }
 

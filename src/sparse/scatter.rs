@@ -32,23 +32,10 @@ pub fn spmv(
     let sums = queue.zeroed_scratch(workers * stride * types.factors.accumulator().bytes())?;
     let module = kernels::scatter(types);
     let rest = ((x, types.factors), (sums, stride));
-    if let Format::Coo {
-        rows,
-        columns,
-        stride: step,
-    } = a.format
-    {
+    if let Format::Coo { rows, columns, stride: step } = a.format {
         let (rows, columns) = mode.apply((rows, columns));
         let share = a.entries.div_ceil(workers);
-        let arguments = arguments![
-            rows.address,
-            columns,
-            step,
-            a.values,
-            a.entries,
-            rest,
-            share
-        ];
+        let arguments = arguments![rows.address, columns, step, a.values, a.entries, rest, share];
         queue.launch((module, c"scatter_entries"), [workers, 1], 1, arguments)?;
     } else if let Some((arrays, _)) = a.compressed() {
         let (_, columns) = a.shape(mode);

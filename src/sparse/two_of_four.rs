@@ -25,11 +25,7 @@ impl Plan {
                 "pass 0 (f16) for floating-point values, or 1 (i32) for integers",
             ));
         }
-        Ok(Self {
-            a_mode,
-            b_mode,
-            in_integers: compute == 1,
-        })
+        Ok(Self { a_mode, b_mode, in_integers: compute == 1 })
     }
 
     /// `c += op(a) op(b)`

@@ -88,10 +88,7 @@ impl Types {
                  or i32 for i8",
             ));
         }
-        Ok(Self {
-            factors: left,
-            result,
-        })
+        Ok(Self { factors: left, result })
     }
 
     /// Accepts the compute types that the real accumulator is at least as good as.
@@ -132,11 +129,7 @@ impl IndexType {
 
     /// The type for scratch indices up to `largest`.
     pub fn holding(largest: u64) -> Self {
-        if largest <= Self::U32.largest() {
-            Self::U32
-        } else {
-            Self::U64
-        }
+        if largest <= Self::U32.largest() { Self::U32 } else { Self::U64 }
     }
 
     pub fn bytes(self) -> u64 {

@@ -73,14 +73,8 @@ fn identify_text(bytes: &[u8]) -> Format {
     let starts_with_any = |starts: &[&str]| starts.iter().any(|s| text.starts_with(s.as_bytes()));
     if starts_with_any(&["; ModuleID", "source_filename", "target "]) {
         Format::Foreign("LLVM IR text")
-    } else if starts_with_any(&[
-        "OpCapability",
-        "OpExtension",
-        "OpMemoryModel",
-        "; ",
-        ";\n",
-        ";\r",
-    ]) {
+    } else if starts_with_any(&["OpCapability", "OpExtension", "OpMemoryModel", "; ", ";\n", ";\r"])
+    {
         Format::Text
     } else if starts_with_any(&["//", ".version"]) {
         Format::Foreign("PTX text")

@@ -45,9 +45,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<u32>> {
         return Err(Error::truncated("it ends inside its header"));
     };
     if version & 0xffff_00ff != 0x0001_0000 {
-        return Err(Error::damaged(format_args!(
-            "its version, {version:#010x}, is not 1.x"
-        )));
+        return Err(Error::damaged(format_args!("its version, {version:#010x}, is not 1.x")));
     }
     if !(1..=MAX_BOUND).contains(&bound) || schema != 0 {
         return Err(Error::damaged(format_args!(
@@ -57,9 +55,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<u32>> {
     let mut at = HEADER_WORDS;
     while let Some(&first) = words.get(at) {
         if word_count(first) == 0 {
-            return Err(Error::damaged(format_args!(
-                "the instruction at word {at} has no length"
-            )));
+            return Err(Error::damaged(format_args!("the instruction at word {at} has no length")));
         }
         if at + word_count(first) > words.len() {
             return Err(Error::truncated(format_args!(
@@ -162,16 +158,12 @@ impl<'a> Instruction<'a> {
     }
 
     pub fn string_starts_with(&self, position: usize, prefix: &str) -> bool {
-        self.string_bytes(position)
-            .take(prefix.len())
-            .eq(prefix.bytes())
+        self.string_bytes(position).take(prefix.len()).eq(prefix.bytes())
     }
 
     fn string_bytes(&self, position: usize) -> impl Iterator<Item = u8> {
         let words = self.words_from(position).iter();
-        words
-            .flat_map(|word| word.to_le_bytes())
-            .take_while(|&byte| byte != 0)
+        words.flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0)
     }
 
     /// Visits the position of each id that the instruction reads, its result type aside, and

@@ -45,11 +45,8 @@ pub struct Marks<'a> {
 impl<'a> Index<'a> {
     /// Indexes a module whose layout has been checked.
     pub fn build(words: &'a [u32]) -> Result<Self> {
-        let mut index = Index {
-            words,
-            definitions: vec![0; words[BOUND] as usize],
-            ..Index::default()
-        };
+        let mut index =
+            Index { words, definitions: vec![0; words[BOUND] as usize], ..Index::default() };
         let mut function = Function::default();
         for instruction in instructions(words) {
             index.define(instruction)?;
@@ -160,9 +157,7 @@ impl<'a> Index<'a> {
     }
 
     pub fn declares(&self, capability: rspirv::spirv::Capability) -> bool {
-        self.capabilities
-            .binary_search(&Capability(capability as u32))
-            .is_ok()
+        self.capabilities.binary_search(&Capability(capability as u32)).is_ok()
     }
 
     /// The value of an integer constant; a specialization constant has its default.

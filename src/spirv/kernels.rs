@@ -89,11 +89,7 @@ fn requirements(index: &Index) -> Result<HashMap<u32, Kernel>> {
             continue;
         }
         let kernel = kernels.entry(mode.word(1)).or_default();
-        let constant = |id| {
-            index
-                .integer(id)
-                .and_then(|value| u32::try_from(value).ok())
-        };
+        let constant = |id| index.integer(id).and_then(|value| u32::try_from(value).ok());
         match (ExecutionMode::from_u32(mode.word(2)), mode.words_from(3)) {
             (Some(ExecutionMode::LocalSize), &[x, y, z]) => kernel.required_block = Some([x, y, z]),
             (Some(ExecutionMode::LocalSizeId), &[x, y, z]) => {
@@ -191,11 +187,7 @@ impl Reader<'_> {
             .filter(|function| function.entry.is_some())
             .ok_or_else(|| entry.damaged("names a function with no body"))?;
         self.spend(function.parameters.len() * size_of::<Parameter>())?;
-        Ok(function
-            .parameters
-            .iter()
-            .map(|&id| self.parameter(id))
-            .collect())
+        Ok(function.parameters.iter().map(|&id| self.parameter(id)).collect())
     }
 
     fn parameter(&self, id: u32) -> Parameter {
@@ -207,10 +199,9 @@ impl Reader<'_> {
             None => declared.map_or(0, |it| it.word(1)),
         };
         let kind = match by_value {
-            Some(_) => self.bytes(type_id).map(|bytes| ParameterKind::Value {
-                host_bytes: bytes,
-                device_bytes: bytes,
-            }),
+            Some(_) => self
+                .bytes(type_id)
+                .map(|bytes| ParameterKind::Value { host_bytes: bytes, device_bytes: bytes }),
             None => declared.and_then(|it| self.kind(it)),
         };
         let type_name = self.types.name(type_id);
@@ -229,10 +220,7 @@ impl Reader<'_> {
     fn kind(&self, declared: Instruction) -> Option<ParameterKind> {
         use StorageClass::*;
         let bytes = self.bytes(declared.word(1))?;
-        let value = |host_bytes| ParameterKind::Value {
-            host_bytes,
-            device_bytes: bytes,
-        };
+        let value = |host_bytes| ParameterKind::Value { host_bytes, device_bytes: bytes };
         match declared.op()? {
             Op::TypeBool | Op::TypeInt | Op::TypeFloat => Some(value(bytes)),
             Op::TypeVector => {
@@ -260,11 +248,7 @@ impl Reader<'_> {
         let mut seen = HashSet::from_iter([function]);
         let mut pending = vec![function];
         while let Some(id) = pending.pop() {
-            let references = self
-                .graph
-                .references
-                .get(&id)
-                .map_or(&[][..], Vec::as_slice);
+            let references = self.graph.references.get(&id).map_or(&[][..], Vec::as_slice);
             pending.extend(references.iter().filter(|&&next| seen.insert(next)));
             self.spend(WORK_PER_STEP * (1 + references.len()))?;
 
@@ -300,11 +284,7 @@ impl Reader<'_> {
             Op::Variable => self.index.type_of(id)?.word(3),
             _ => variable.word(4),
         };
-        Some(
-            self.types
-                .layout(data_type)
-                .map_or(0, |layout| layout.bytes),
-        )
+        Some(self.types.layout(data_type).map_or(0, |layout| layout.bytes))
     }
 }
 

@@ -17,11 +17,7 @@ pub fn repair(words: Vec<u32>) -> Result<Vec<u32>> {
     if faulty.is_empty() {
         return Ok(words);
     }
-    let mut repair = Repair {
-        words: words.clone(),
-        wide_values: wide_values(&words),
-        faulty,
-    };
+    let mut repair = Repair { words: words.clone(), wide_values: wide_values(&words), faulty };
     let mut function = Vec::new();
     for instruction in instructions(&words) {
         match instruction.op() {
@@ -80,9 +76,7 @@ fn wide_values(words: &[u32]) -> HashSet<u32> {
     let mut wide = HashSet::new();
     for instruction in instructions(words) {
         if (instruction.is(Op::TypeInt) && instruction.word(2) > 32)
-            || instruction
-                .result_type()
-                .is_some_and(|id| wide.contains(&id))
+            || instruction.result_type().is_some_and(|id| wide.contains(&id))
         {
             wide.extend(instruction.result());
         }

@@ -26,10 +26,7 @@ pub struct DynamicVariables {
 
 impl DynamicVariables {
     pub fn find(index: &Index) -> Self {
-        let mut found = Self {
-            alignment: 16,
-            ..Self::default()
-        };
+        let mut found = Self { alignment: 16, ..Self::default() };
         for instruction in index.instructions() {
             match (instruction.op(), instruction.words_from(1)) {
                 (Some(Op::TypeInt), &[id, 32, 0]) => found.word_type = Some(id),
@@ -51,9 +48,7 @@ impl DynamicVariables {
         let [spare, length, array, pointer, variable, bound] =
             std::array::from_fn(|offset| old[BOUND] + offset as u32);
         if bound > MAX_BOUND {
-            return Err(Error(
-                "the SPIR-V module has no ids left for its workgroup memory".into(),
-            ));
+            return Err(Error("the SPIR-V module has no ids left for its workgroup memory".into()));
         }
         let word_type = self.word_type.unwrap_or(spare);
 
@@ -71,11 +66,7 @@ impl DynamicVariables {
                     &[variable, Decoration::Alignment as u32, self.alignment],
                 );
                 emit(&mut new, Op::TypeInt, &[word_type, 32, 0]);
-                emit(
-                    &mut new,
-                    Op::Constant,
-                    &[word_type, length, bytes.div_ceil(4).max(1)],
-                );
+                emit(&mut new, Op::Constant, &[word_type, length, bytes.div_ceil(4).max(1)]);
                 emit(&mut new, Op::TypeArray, &[array, word_type, length]);
                 emit(&mut new, Op::TypePointer, &[pointer, WORKGROUP, array]);
                 emit(&mut new, Op::Variable, &[pointer, variable, WORKGROUP]);
@@ -91,18 +82,10 @@ impl DynamicVariables {
                     );
                 }
                 (Some(Op::EntryPoint), _) => {
-                    emit(
-                        &mut new,
-                        Op::EntryPoint,
-                        &self.entry_operands(instruction, variable),
-                    );
+                    emit(&mut new, Op::EntryPoint, &self.entry_operands(instruction, variable));
                 }
                 (Some(Op::GroupDecorate), operands) => {
-                    emit(
-                        &mut new,
-                        Op::GroupDecorate,
-                        &self.others(operands).collect::<Vec<_>>(),
-                    );
+                    emit(&mut new, Op::GroupDecorate, &self.others(operands).collect::<Vec<_>>());
                 }
                 _ => new.extend_from_slice(instruction.words),
             }

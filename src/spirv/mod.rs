@@ -96,12 +96,7 @@ impl Module {
         let kernels = kernels::read(&index, &types)?;
         let dynamic_local = local_memory::DynamicVariables::find(&index);
         let capabilities = index.capabilities;
-        Ok(Module {
-            words,
-            kernels,
-            capabilities,
-            dynamic_local,
-        })
+        Ok(Module { words, kernels, capabilities, dynamic_local })
     }
 
     /// The module to hand to a driver.

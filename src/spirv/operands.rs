@@ -20,9 +20,7 @@ pub fn check(index: &Index) -> Result<()> {
         entry: None,
         forward_pointers: HashSet::default(),
     };
-    index
-        .instructions()
-        .try_for_each(|instruction| checker.instruction(instruction))
+    index.instructions().try_for_each(|instruction| checker.instruction(instruction))
 }
 
 struct Checker<'a> {

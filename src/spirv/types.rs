@@ -22,10 +22,7 @@ pub struct Types<'a> {
 impl<'a> Types<'a> {
     /// Types come before their users, so one pass lays them all out, with no recursion.
     pub fn read(index: &'a Index<'a>) -> Result<Self> {
-        let mut types = Types {
-            index,
-            layouts: HashMap::default(),
-        };
+        let mut types = Types { index, layouts: HashMap::default() };
         for declaration in index.instructions() {
             if declaration.is(Op::TypeVector) {
                 types.check_lanes(declaration)?;
@@ -43,10 +40,7 @@ impl<'a> Types<'a> {
     }
 
     fn lay_out(&self, declaration: Instruction) -> Option<Layout> {
-        let natural = |bytes: u64| Layout {
-            bytes,
-            alignment: bytes.max(1),
-        };
+        let natural = |bytes: u64| Layout { bytes, alignment: bytes.max(1) };
         let (inner, count) = (declaration.word(2), declaration.word(3));
         Some(match declaration.op()? {
             Op::TypeBool => natural(1),
@@ -82,10 +76,7 @@ impl<'a> Types<'a> {
             }
             bytes = bytes.saturating_add(member.bytes);
         }
-        Some(Layout {
-            bytes: align(bytes, alignment),
-            alignment,
-        })
+        Some(Layout { bytes: align(bytes, alignment), alignment })
     }
 
     /// LLVM emits vectors of any length, and the driver then crashes on the whole module.

@@ -32,31 +32,22 @@ impl Typing<'_> {
             |position, class: fn(Op) -> bool| self.is(self.type_id(word(position)), class);
         let result_is = |class: fn(Op) -> bool| self.is(word(1), class);
         let (holds, fault) = match instruction.op()? {
-            Op::Function => (
-                self.matches_its_type(instruction),
-                "does not match its function type",
-            ),
-            Op::FunctionCall => (
-                self.matches_its_callee(instruction),
-                "does not match its callee",
-            ),
+            Op::Function => {
+                (self.matches_its_type(instruction), "does not match its function type")
+            }
+            Op::FunctionCall => (self.matches_its_callee(instruction), "does not match its callee"),
             Op::TypeInt => ((1..=4096).contains(&word(2)), "has an impossible width"),
-            Op::TypeFloat => (
-                matches!(word(2), 4 | 6 | 8 | 16 | 32 | 64),
-                "has an impossible width",
-            ),
+            Op::TypeFloat => {
+                (matches!(word(2), 4 | 6 | 8 | 16 | 32 | 64), "has an impossible width")
+            }
             Op::Constant | Op::SpecConstant => {
                 (self.fits_its_type(instruction), "does not fit its type")
             }
             Op::Variable => (result_is(is_pointer), "needs a pointer type"),
-            Op::Load => (
-                value_is(3, is_pointer) && result_is(is_data),
-                "needs a pointer to data",
-            ),
-            Op::Store => (
-                value_is(1, is_pointer) && value_is(2, is_data),
-                "needs a pointer and data",
-            ),
+            Op::Load => (value_is(3, is_pointer) && result_is(is_data), "needs a pointer to data"),
+            Op::Store => {
+                (value_is(1, is_pointer) && value_is(2, is_data), "needs a pointer and data")
+            }
             Op::AccessChain | Op::InBoundsAccessChain => (self.is_path(instruction, 4), NO_PATH),
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
                 (self.is_path(instruction, 5), NO_PATH)
@@ -66,27 +57,18 @@ impl Typing<'_> {
             Op::CompositeConstruct | Op::ConstantComposite => {
                 (result_is(is_composite), "needs a composite type")
             }
-            Op::Decorate => (
-                has_possible_value(instruction),
-                "has a value that does not exist",
-            ),
+            Op::Decorate => (has_possible_value(instruction), "has a value that does not exist"),
             _ => return None,
         };
         (!holds).then_some(fault)
     }
 
     fn type_id(&self, value: u32) -> u32 {
-        self.index
-            .definition(value)
-            .and_then(|it| it.result_type())
-            .unwrap_or(0)
+        self.index.definition(value).and_then(|it| it.result_type()).unwrap_or(0)
     }
 
     fn is(&self, type_id: u32, class: fn(Op) -> bool) -> bool {
-        self.index
-            .definition(type_id)
-            .and_then(|it| it.op())
-            .is_none_or(class)
+        self.index.definition(type_id).and_then(|it| it.op()).is_none_or(class)
     }
 
     /// A type's opcode, with a number's width, a vector's length or a pointer's storage class.
@@ -101,24 +83,17 @@ impl Typing<'_> {
     }
 
     fn agree(&self, first: u32, second: u32) -> bool {
-        self.outline(first)
-            .zip(self.outline(second))
-            .is_none_or(|(first, second)| first == second)
+        self.outline(first).zip(self.outline(second)).is_none_or(|(first, second)| first == second)
     }
 
     /// Whether a result type and some values fit the type of `function`.
     fn fit(&self, function: Instruction, result_type: u32, values: &[u32]) -> bool {
-        self.index
-            .definition(function.word(4))
-            .is_none_or(|signature| {
-                let types = signature.words_from(3);
-                self.agree(signature.word(2), result_type)
-                    && types.len() == values.len()
-                    && types
-                        .iter()
-                        .zip(values)
-                        .all(|(&it, &value)| self.agree(it, self.type_id(value)))
-            })
+        self.index.definition(function.word(4)).is_none_or(|signature| {
+            let types = signature.words_from(3);
+            self.agree(signature.word(2), result_type)
+                && types.len() == values.len()
+                && types.iter().zip(values).all(|(&it, &value)| self.agree(it, self.type_id(value)))
+        })
     }
 
     fn matches_its_type(&self, function: Instruction) -> bool {
@@ -129,11 +104,7 @@ impl Typing<'_> {
     /// An import is let through, because it may be variadic.
     fn matches_its_callee(&self, call: Instruction) -> bool {
         let callee = call.word(3);
-        let has_body = self
-            .index
-            .functions
-            .get(&callee)
-            .is_some_and(|it| it.entry.is_some());
+        let has_body = self.index.functions.get(&callee).is_some_and(|it| it.entry.is_some());
         let callee = self.index.definition(callee).filter(|_| has_body);
         callee.is_none_or(|callee| self.fit(callee, call.word(1), call.words_from(4)))
     }
@@ -152,20 +123,13 @@ impl Typing<'_> {
         let base = self.type_id(chain.word(3));
         let is_integer = |&id: &u32| self.is(self.type_id(id), |op| op == Op::TypeInt);
         // With an extension, the base and the indices may be vectors.
-        if self
-            .index
-            .defined_as(chain.word(1), Op::TypeVector)
-            .is_some()
-        {
+        if self.index.defined_as(chain.word(1), Op::TypeVector).is_some() {
             return true;
         }
         if !self.is(base, is_pointer) || !chain.words_from(4).iter().all(is_integer) {
             return false;
         }
-        let mut inside = self
-            .index
-            .defined_as(base, Op::TypePointer)
-            .map_or(0, |it| it.word(3));
+        let mut inside = self.index.defined_as(base, Op::TypePointer).map_or(0, |it| it.word(3));
         for &step in chain.words_from(first) {
             let Some(outer) = self.index.definition(inside) else {
                 return true;

@@ -23,10 +23,7 @@ pub struct Usage {
 
 impl Usage {
     pub fn analyse(index: &Index) -> Self {
-        let mut usage = Usage {
-            used: vec![0; index.words[BOUND] as usize],
-            pending: Vec::new(),
-        };
+        let mut usage = Usage { used: vec![0; index.words[BOUND] as usize], pending: Vec::new() };
         // The arguments that calls pass for each parameter.
         let mut arguments: HashMap<u32, Vec<u32>> = HashMap::default();
         for instruction in index.instructions().skip_while(|it| !it.is(Op::Function)) {
@@ -56,9 +53,7 @@ impl Usage {
     }
 
     pub fn is_used(&self, id: u32) -> bool {
-        self.used
-            .get(id as usize)
-            .is_some_and(|&fields| fields != 0)
+        self.used.get(id as usize).is_some_and(|&fields| fields != 0)
     }
 
     fn mark(&mut self, id: u32, fields: Fields) {
@@ -81,19 +76,9 @@ impl Usage {
                     self.mark(object, WHOLE);
                 }
                 let replaces_field = deeper.is_empty() && field < LAST_FIELD;
-                self.mark(
-                    composite,
-                    if replaces_field {
-                        fields & !bit(field)
-                    } else {
-                        fields
-                    },
-                );
+                self.mark(composite, if replaces_field { fields & !bit(field) } else { fields });
             }
-            (Some(Op::Phi), pairs) => pairs
-                .iter()
-                .step_by(2)
-                .for_each(|&id| self.mark(id, fields)),
+            (Some(Op::Phi), pairs) => pairs.iter().step_by(2).for_each(|&id| self.mark(id, fields)),
             (Some(Op::Select), &[condition, first, second]) => {
                 self.mark(condition, WHOLE);
                 self.mark(first, fields);
@@ -127,14 +112,9 @@ pub fn visit_inputs(index: &Index, instruction: Instruction, mut visit: impl FnM
         return;
     }
     let set = index.definition(instruction.word(3));
-    let is_debug_information = [
-        "NonSemantic.",
-        "OpenCL.DebugInfo",
-        "SPIRV.debug",
-        "DebugInfo",
-    ]
-    .iter()
-    .any(|prefix| set.is_some_and(|set| set.string_starts_with(2, prefix)));
+    let is_debug_information = ["NonSemantic.", "OpenCL.DebugInfo", "SPIRV.debug", "DebugInfo"]
+        .iter()
+        .any(|prefix| set.is_some_and(|set| set.string_starts_with(2, prefix)));
     if !is_debug_information {
         (5..end_of_arguments(index, instruction))
             .for_each(|position| visit(instruction.word(position)));

@@ -28,27 +28,15 @@ fn modules() -> Vec<Case> {
     let truncated = || storing(1).split_last_chunk::<10>().unwrap().0.to_vec();
     type Content = Box<dyn Fn() -> Vec<u8> + Send + Sync>;
     let forms: [(_, &'static [_], Content); 6] = [
-        (
-            "truncated",
-            &["mgpuModuleLoad", "truncated"],
-            Box::new(truncated),
-        ),
+        ("truncated", &["mgpuModuleLoad", "truncated"], Box::new(truncated)),
         ("ptx", &["not SPIR-V", "PTX"], Box::new(|| ptx.to_vec())),
-        (
-            "cubin",
-            &["not SPIR-V", "cubin"],
-            Box::new(move || cubin.to_vec()),
-        ),
+        ("cubin", &["not SPIR-V", "cubin"], Box::new(move || cubin.to_vec())),
         (
             "bitcode",
             &["not SPIR-V", "LLVM bitcode"],
             Box::new(|| b"BC\xc0\xde\x35\x14\0\0".to_vec()),
         ),
-        (
-            "vulkan",
-            &["Vulkan"],
-            Box::new(|| kernels::assemble(vulkan)),
-        ),
+        ("vulkan", &["Vulkan"], Box::new(|| kernels::assemble(vulkan))),
         ("noise", &["not SPIR-V"], Box::new(|| vec![0x91; 100])),
     ];
     let mut cases = Vec::new();
@@ -67,50 +55,33 @@ fn modules() -> Vec<Case> {
     cases.extend([
         refused("empty_module", &["empty"], |mgpu| _ = mgpu.load(&[])),
         refused("null_module", &["NULL"], |mgpu| _ = mgpu.load_raw(0, 100)),
-        refused("null_module_with_no_size", &["not readable"], |mgpu| {
-            _ = mgpu.load_jit(0, 0, 0)
-        }),
+        refused("null_module_with_no_size", &["not readable"], |mgpu| _ = mgpu.load_jit(0, 0, 0)),
         refused("bad_text", &["spirv-as refused"], |mgpu| {
             _ = mgpu.load(b"\tOpCapability Nonsense\n")
         }),
         refused(
             "failed_build",
-            &[
-                "mgpuModuleGetFunction",
-                "failed to build",
-                "log",
-                "no_such_builtin",
-            ],
+            &["mgpuModuleGetFunction", "failed to build", "log", "no_such_builtin"],
             |mgpu| {
                 let source = "__attribute__((overloadable)) int no_such_builtin(int);
                           kernel void k(global int *to) { to[0] = no_such_builtin(to[0]); }";
                 mgpu.function(mgpu.load(&kernels::compile(source)), "k");
             },
         ),
-        refused(
-            "unknown_kernel",
-            &["no kernel `stpe`", "`step`", "`meet`"],
-            |mgpu| _ = basic(mgpu, "stpe"),
-        ),
-        refused(
-            "unloaded_twice",
-            &["mgpuModuleUnload", "has been unloaded"],
-            |mgpu| {
-                let module = mgpu.load(&storing(1));
-                mgpu.unload(module);
-                mgpu.unload(module);
-            },
-        ),
-        refused(
-            "function_of_an_unloaded_module",
-            &["has been unloaded"],
-            |mgpu| {
-                let module = mgpu.load(&storing(1));
-                let store = mgpu.function(module, "store");
-                mgpu.unload(module);
-                mgpu.launch(store, 1, NULL, &[&0usize]);
-            },
-        ),
+        refused("unknown_kernel", &["no kernel `stpe`", "`step`", "`meet`"], |mgpu| {
+            _ = basic(mgpu, "stpe")
+        }),
+        refused("unloaded_twice", &["mgpuModuleUnload", "has been unloaded"], |mgpu| {
+            let module = mgpu.load(&storing(1));
+            mgpu.unload(module);
+            mgpu.unload(module);
+        }),
+        refused("function_of_an_unloaded_module", &["has been unloaded"], |mgpu| {
+            let module = mgpu.load(&storing(1));
+            let store = mgpu.function(module, "store");
+            mgpu.unload(module);
+            mgpu.launch(store, 1, NULL, &[&0usize]);
+        }),
     ]);
     cases
 }
@@ -125,12 +96,7 @@ fn launches() -> Vec<Case> {
     vec![
         refused(
             "too_few_arguments",
-            &[
-                "`step`",
-                "takes 2",
-                "passes 1",
-                "use-bare-pointers-for-kernels",
-            ],
+            &["`step`", "takes 2", "passes 1", "use-bare-pointers-for-kernels"],
             |mgpu| {
                 // A launch that passes first must not let the next one through.
                 let cell = shared_words(mgpu, 1);
@@ -146,20 +112,7 @@ fn launches() -> Vec<Case> {
             },
         ),
         refused("null_argument_array", &["argument array is NULL"], |mgpu| {
-            mgpu.launch_raw(
-                basic(mgpu, "step"),
-                1,
-                1,
-                1,
-                1,
-                1,
-                1,
-                0,
-                NULL,
-                std::ptr::null(),
-                0,
-                2,
-            );
+            mgpu.launch_raw(basic(mgpu, "step"), 1, 1, 1, 1, 1, 1, 0, NULL, std::ptr::null(), 0, 2);
         }),
         shaped(
             "negative_grid",
@@ -169,48 +122,12 @@ fn launches() -> Vec<Case> {
             0,
         ),
         shaped("negative_block", &["block", "negative"], one, [1, 1, -4], 0),
-        shaped(
-            "negative_smem",
-            &["shared memory", "negative"],
-            one,
-            one,
-            -1,
-        ),
-        shaped(
-            "overflowing_grid",
-            &["grid", "overflows"],
-            [huge; 3],
-            one,
-            0,
-        ),
-        shaped(
-            "overflowing_global_size",
-            &["grid", "overflows"],
-            [isize::MAX, 1, 1],
-            [4, 1, 1],
-            0,
-        ),
-        shaped(
-            "too_large_grid",
-            &["grid", "too large"],
-            [(1 << 32) + 1, 1, 1],
-            one,
-            0,
-        ),
-        shaped(
-            "too_large_block",
-            &["block", "too large"],
-            one,
-            [64, 64, 64],
-            0,
-        ),
-        shaped(
-            "overflowing_block",
-            &["block", "too large"],
-            one,
-            [1 << 32, 1 << 32, 1],
-            0,
-        ),
+        shaped("negative_smem", &["shared memory", "negative"], one, one, -1),
+        shaped("overflowing_grid", &["grid", "overflows"], [huge; 3], one, 0),
+        shaped("overflowing_global_size", &["grid", "overflows"], [isize::MAX, 1, 1], [4, 1, 1], 0),
+        shaped("too_large_grid", &["grid", "too large"], [(1 << 32) + 1, 1, 1], one, 0),
+        shaped("too_large_block", &["block", "too large"], one, [64, 64, 64], 0),
+        shaped("overflowing_block", &["block", "too large"], one, [1 << 32, 1 << 32, 1], 0),
     ]
 }
 
@@ -224,26 +141,18 @@ fn memory() -> Vec<Case> {
                 mgpu.alloc(1 << 46, NULL, 0);
             },
         ),
-        refused(
-            "negative_allocation",
-            &["cannot allocate", "negative"],
-            |mgpu| _ = mgpu.alloc(usize::MAX - 7, NULL, 1),
-        ),
-        refused(
-            "double_free",
-            &["mgpuMemFree", "double free", "100 bytes"],
-            move |mgpu| {
-                let block = block(mgpu);
-                mgpu.free(block, NULL);
-                mgpu.free(block, NULL);
-            },
-        ),
+        refused("negative_allocation", &["cannot allocate", "negative"], |mgpu| {
+            _ = mgpu.alloc(usize::MAX - 7, NULL, 1)
+        }),
+        refused("double_free", &["mgpuMemFree", "double free", "100 bytes"], move |mgpu| {
+            let block = block(mgpu);
+            mgpu.free(block, NULL);
+            mgpu.free(block, NULL);
+        }),
         refused("foreign_free", &["not allocated by mgpuMemAlloc"], |mgpu| {
             mgpu.free(host_pages(1), NULL)
         }),
-        refused("interior_free", &["points inside"], move |mgpu| {
-            mgpu.free(block(mgpu) + 8, NULL)
-        }),
+        refused("interior_free", &["points inside"], move |mgpu| mgpu.free(block(mgpu) + 8, NULL)),
         refused(
             "copy_past_the_destination",
             &["mgpuMemcpy", "destination", "past the end"],
@@ -251,48 +160,32 @@ fn memory() -> Vec<Case> {
                 mgpu.copy(block(mgpu), host_pages(1), 101, NULL);
             },
         ),
-        refused(
-            "copy_past_the_source",
-            &["source", "past the end"],
-            move |mgpu| {
-                mgpu.copy(host_pages(1), block(mgpu) + 99, 2, NULL);
-            },
-        ),
-        refused(
-            "copy_from_a_freed_block",
-            &["source", "has been freed"],
-            move |mgpu| {
-                let block = block(mgpu);
-                mgpu.free(block, NULL);
-                mgpu.copy(host_pages(1), block, 4, NULL);
-            },
-        ),
+        refused("copy_past_the_source", &["source", "past the end"], move |mgpu| {
+            mgpu.copy(host_pages(1), block(mgpu) + 99, 2, NULL);
+        }),
+        refused("copy_from_a_freed_block", &["source", "has been freed"], move |mgpu| {
+            let block = block(mgpu);
+            mgpu.free(block, NULL);
+            mgpu.copy(host_pages(1), block, 4, NULL);
+        }),
         refused("copy_from_null", &["source", "readable"], move |mgpu| {
             mgpu.copy(block(mgpu), 0, 4, NULL)
         }),
-        refused(
-            "copy_to_a_constant",
-            &["destination", "writable"],
-            move |mgpu| {
-                let page = host_pages(1);
-                protect(page, 1, libc::PROT_READ);
-                mgpu.copy(page, block(mgpu), 4, NULL);
-            },
-        ),
+        refused("copy_to_a_constant", &["destination", "writable"], move |mgpu| {
+            let page = host_pages(1);
+            protect(page, 1, libc::PROT_READ);
+            mgpu.copy(page, block(mgpu), 4, NULL);
+        }),
         refused("overlapping_copy", &["overlap"], move |mgpu| {
             let block = block(mgpu);
             mgpu.copy(block + 4, block, 8, NULL);
         }),
-        refused(
-            "fill32_past_the_end",
-            &["mgpuMemset32", "past the end"],
-            move |mgpu| mgpu.fill32(block(mgpu), 0, 26, NULL),
-        ),
-        refused(
-            "fill16_past_the_end",
-            &["mgpuMemset16", "past the end"],
-            move |mgpu| mgpu.fill16(block(mgpu), 0, 51, NULL),
-        ),
+        refused("fill32_past_the_end", &["mgpuMemset32", "past the end"], move |mgpu| {
+            mgpu.fill32(block(mgpu), 0, 26, NULL)
+        }),
+        refused("fill16_past_the_end", &["mgpuMemset16", "past the end"], move |mgpu| {
+            mgpu.fill16(block(mgpu), 0, 51, NULL)
+        }),
         refused("overflowing_fill", &["past the end"], move |mgpu| {
             mgpu.fill32(block(mgpu), 0, (1 << 62) + 1, NULL)
         }),
@@ -304,21 +197,17 @@ fn memory() -> Vec<Case> {
 
 fn handles() -> Vec<Case> {
     vec![
-        refused(
-            "a_thread_that_holds_a_c_stream_is_no_obstacle",
-            &["stream handle"],
-            |mgpu| {
-                let mut ends = [0; 2];
-                // SAFETY: the stream is new, and its pipe stays open, so the read never returns.
-                unsafe {
-                    libc::pipe(ends.as_mut_ptr());
-                    let stream = libc::fdopen(ends[0], c"r".as_ptr()) as usize;
-                    std::thread::spawn(move || libc::fgetc(stream as _));
-                }
-                std::thread::sleep(std::time::Duration::from_millis(100));
-                mgpu.sync(INVENTED);
-            },
-        )
+        refused("a_thread_that_holds_a_c_stream_is_no_obstacle", &["stream handle"], |mgpu| {
+            let mut ends = [0; 2];
+            // SAFETY: the stream is new, and its pipe stays open, so the read never returns.
+            unsafe {
+                libc::pipe(ends.as_mut_ptr());
+                let stream = libc::fdopen(ends[0], c"r".as_ptr()) as usize;
+                std::thread::spawn(move || libc::fgetc(stream as _));
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            mgpu.sync(INVENTED);
+        })
         .only(Target::is_opencl_cpu),
         refused(
             "invented_stream",
@@ -328,21 +217,15 @@ fn handles() -> Vec<Case> {
         refused("stream_not_yet_created", &["stream handle"], |mgpu| {
             mgpu.destroy_stream(mgpu.stream() + (1 << 20))
         }),
-        refused("invented_event", &["event handle"], |mgpu| {
-            mgpu.wait_event(NULL, INVENTED)
-        }),
-        refused("invented_module", &["module handle"], |mgpu| {
-            _ = mgpu.function(INVENTED, "step")
-        }),
+        refused("invented_event", &["event handle"], |mgpu| mgpu.wait_event(NULL, INVENTED)),
+        refused("invented_module", &["module handle"], |mgpu| _ = mgpu.function(INVENTED, "step")),
         refused("invented_function", &["function handle"], |mgpu| {
             mgpu.launch(INVENTED, 1, NULL, &[])
         }),
         refused("function_not_in_the_module", &["function handle"], |mgpu| {
             mgpu.launch(basic(mgpu, "step") + 999, 1, NULL, &[])
         }),
-        refused("stream_as_a_module", &["module handle"], |mgpu| {
-            mgpu.unload(mgpu.stream())
-        }),
+        refused("stream_as_a_module", &["module handle"], |mgpu| mgpu.unload(mgpu.stream())),
         refused(
             "device_index_too_large",
             &["mgpuSetDefaultDevice", "99", "out of range", "device: "],
@@ -351,15 +234,11 @@ fn handles() -> Vec<Case> {
         refused("negative_device_index", &["-1", "out of range"], |mgpu| {
             mgpu.set_default_device(-1)
         }),
-        refused(
-            "errors_on_many_threads_give_one_message",
-            &["stream handle"],
-            |mgpu| {
-                store_slowly(mgpu, shared_words(mgpu, 2), 1, NULL);
-                std::thread::scope(|scope| {
-                    (0..8).for_each(|_| _ = scope.spawn(|| mgpu.sync(INVENTED)))
-                });
-            },
-        ),
+        refused("errors_on_many_threads_give_one_message", &["stream handle"], |mgpu| {
+            store_slowly(mgpu, shared_words(mgpu, 2), 1, NULL);
+            std::thread::scope(|scope| {
+                (0..8).for_each(|_| _ = scope.spawn(|| mgpu.sync(INVENTED)))
+            });
+        }),
     ]
 }

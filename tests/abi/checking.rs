@@ -30,11 +30,7 @@ pub fn cases() -> Vec<Case> {
         ),
         stray(
             "a_byte_before_the_start",
-            &[
-                "kernel `store_byte`",
-                "1 byte(s) before the start",
-                "allocation #2",
-            ],
+            &["kernel `store_byte`", "1 byte(s) before the start", "allocation #2"],
             -1,
         ),
         stray("further_past_the_end", &["byte 500 past the end"], 600),
@@ -72,24 +68,18 @@ pub fn cases() -> Vec<Case> {
                 step(mgpu, host_pages(1), 1, 1, NULL);
             },
         ),
-        refused(
-            "host_memory_next_to_a_registration",
-            &["argument 1", "unregistered"],
-            |mgpu| {
-                let page = host_pages(1);
-                mgpu.register(page, 64);
-                mgpu.launch(basic(mgpu, "copy_words"), 1, NULL, &[&page, &(page + 128)]);
-            },
-        ),
+        refused("host_memory_next_to_a_registration", &["argument 1", "unregistered"], |mgpu| {
+            let page = host_pages(1);
+            mgpu.register(page, 64);
+            mgpu.launch(basic(mgpu, "copy_words"), 1, NULL, &[&page, &(page + 128)]);
+        }),
         case!(new_and_freed_memory_is_poisoned),
         case!(leaks_are_listed_without_failing).judge(|child| {
             let outcome = child.run();
             outcome.assert_success();
-            for expected in [
-                "mgpu: 2 leaked block(s)",
-                "#1 (100 bytes of device",
-                "#3 (7 bytes of shared",
-            ] {
+            for expected in
+                ["mgpu: 2 leaked block(s)", "#1 (100 bytes of device", "#3 (7 bytes of shared"]
+            {
                 assert!(outcome.stderr.contains(expected), "{}", outcome.stderr);
             }
         }),
@@ -102,11 +92,7 @@ pub fn cases() -> Vec<Case> {
 
 fn new_and_freed_memory_is_poisoned(mgpu: &Mgpu) {
     let (device, shared) = (mgpu.alloc(8, NULL, 0), mgpu.alloc(8, NULL, 1));
-    assert!(
-        mgpu.download::<f32>(device, 2, NULL)
-            .iter()
-            .all(|value| value.is_nan())
-    );
+    assert!(mgpu.download::<f32>(device, 2, NULL).iter().all(|value| value.is_nan()));
     assert_eq!(read(shared, 1), u32::MAX);
     mgpu.free(shared, NULL);
     assert_eq!(read(shared, 1), 0xdddd_dddd);
@@ -126,19 +112,9 @@ fn a_correct_program_gets_no_report(mgpu: &Mgpu) {
     assert!(block.is_multiple_of(64));
     mgpu.register(page, 8);
     for offset in [0i64, 100] {
-        mgpu.launch(
-            basic(mgpu, "store_byte"),
-            1,
-            stream,
-            &[&block, &offset, &0u8],
-        );
+        mgpu.launch(basic(mgpu, "store_byte"), 1, stream, &[&block, &offset, &0u8]);
     }
-    mgpu.launch(
-        basic(mgpu, "ignore_first"),
-        1,
-        stream,
-        &[&0xdead_beef_usize, &block],
-    );
+    mgpu.launch(basic(mgpu, "ignore_first"), 1, stream, &[&0xdead_beef_usize, &block]);
     store_slowly(mgpu, block, 1, stream);
     mgpu.launch(basic(mgpu, "copy_words"), 1, stream, &[&page, &input]);
     // The poison must wait for the kernels, though the free comes on another stream.

@@ -9,10 +9,7 @@ pub fn cases() -> Vec<Case> {
     let greets_once = |child: &Child| {
         let outcome = child.run();
         outcome.assert_success();
-        assert_eq!(
-            (&*outcome.stdout, &*outcome.stderr),
-            ("kernel says 7\n", "")
-        );
+        assert_eq!((&*outcome.stdout, &*outcome.stderr), ("kernel says 7\n", ""));
     };
     vec![
         case!(pending_work_and_its_printf_finish).judge(greets_once),
@@ -20,10 +17,7 @@ pub fn cases() -> Vec<Case> {
         case!(a_forked_child_cannot_use_the_driver).judge(|child| {
             let outcome = child.run();
             outcome.assert_success();
-            assert!(
-                outcome.stderr.contains("cannot be used in a forked child"),
-                "{outcome:?}"
-            );
+            assert!(outcome.stderr.contains("cannot be used in a forked child"), "{outcome:?}");
         }),
         case!(releases_and_waits_after_exit_do_nothing).judge(|child| {
             let outcome = child.run();
@@ -36,12 +30,7 @@ pub fn cases() -> Vec<Case> {
 
 fn pending_work_and_its_printf_finish(mgpu: &Mgpu) {
     let greet = mgpu.function(mgpu.load(&kernels::spirv("printf.cl")), "greet");
-    mgpu.launch(
-        greet,
-        1,
-        mgpu.stream(),
-        &[&shared_words(mgpu, 1), &7u32, &(10 * SLOW_ROUNDS)],
-    );
+    mgpu.launch(greet, 1, mgpu.stream(), &[&shared_words(mgpu, 1), &7u32, &(10 * SLOW_ROUNDS)]);
 }
 
 /// Runs `body` in a forked child, then the child's exit handlers. Returns its exit status.
@@ -59,10 +48,7 @@ fn in_a_fork(body: impl FnOnce()) -> i32 {
             child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
         }
     }
-    assert!(
-        libc::WIFEXITED(status),
-        "the forked child ended with {status:#x}"
-    );
+    assert!(libc::WIFEXITED(status), "the forked child ended with {status:#x}");
     libc::WEXITSTATUS(status)
 }
 
@@ -96,12 +82,7 @@ fn releases_and_waits_after_exit_do_nothing(mgpu: &Mgpu) {
         println!("the handler returned");
     }
     at_exit(release);
-    let handles = [
-        mgpu.load(&storing(1)),
-        mgpu.stream(),
-        mgpu.event(),
-        mgpu.alloc(4, NULL, 0),
-    ];
+    let handles = [mgpu.load(&storing(1)), mgpu.stream(), mgpu.event(), mgpu.alloc(4, NULL, 0)];
     let [module, stream, event, block] = *HANDLES.get_or_init(|| handles);
     mgpu.launch(mgpu.function(module, "store"), 1, stream, &[&block]);
     mgpu.record(event, stream);

@@ -13,10 +13,7 @@ pub const SPINS: u64 = 8_000_000_000;
 /// A kernel of `basic.cl`.
 pub fn basic(mgpu: &Mgpu, name: &str) -> Handle {
     static MODULE: OnceLock<Handle> = OnceLock::new();
-    mgpu.function(
-        *MODULE.get_or_init(|| mgpu.load(&kernels::spirv("basic.cl"))),
-        name,
-    )
+    mgpu.function(*MODULE.get_or_init(|| mgpu.load(&kernels::spirv("basic.cl"))), name)
 }
 
 /// Queues `values[i] = values[i] * 3 + amount` for `count` words.
@@ -26,12 +23,7 @@ pub fn step(mgpu: &Mgpu, values: usize, count: usize, amount: u32, stream: Handl
 
 /// Queues a slow store of `value` to the first of two words.
 pub fn store_slowly(mgpu: &Mgpu, to: usize, value: u32, stream: Handle) {
-    mgpu.launch(
-        basic(mgpu, "store_slowly"),
-        1,
-        stream,
-        &[&to, &value, &SLOW_ROUNDS],
-    );
+    mgpu.launch(basic(mgpu, "store_slowly"), 1, stream, &[&to, &value, &SLOW_ROUNDS]);
 }
 
 /// A shared block of zeroed words.
@@ -54,10 +46,8 @@ pub fn write(address: usize, index: usize, value: u32) {
 
 /// Zeroed pages of plain host memory.
 pub fn host_pages(count: usize) -> usize {
-    let (access, kind) = (
-        libc::PROT_READ | libc::PROT_WRITE,
-        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-    );
+    let (access, kind) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: a new anonymous mapping disturbs nothing.
     let pages = unsafe { libc::mmap(std::ptr::null_mut(), count * 4096, access, kind, -1, 0) };
     assert_ne!(pages, libc::MAP_FAILED);
@@ -77,12 +67,7 @@ pub struct Gate(&'static [AtomicI32; 4]);
 impl Gate {
     pub fn close(mgpu: &Mgpu, stream: Handle) -> Self {
         let flags = shared_words(mgpu, 4);
-        mgpu.launch(
-            basic(mgpu, "meet"),
-            1,
-            stream,
-            &[&flags, &0i32, &1i32, &SPINS],
-        );
+        mgpu.launch(basic(mgpu, "meet"), 1, stream, &[&flags, &0i32, &1i32, &SPINS]);
         // SAFETY: the block has four words, is never freed, and is only used atomically.
         Self(unsafe { &*(flags as *const _) })
     }
@@ -98,11 +83,7 @@ impl Gate {
     /// Fails if the kernel has given up, which means that something waited for it.
     #[track_caller]
     pub fn open(&self) {
-        assert_eq!(
-            self.0[2].load(SeqCst),
-            0,
-            "a call blocked until the gate timed out"
-        );
+        assert_eq!(self.0[2].load(SeqCst), 0, "a call blocked until the gate timed out");
         self.0[1].store(1, SeqCst);
     }
 }
@@ -126,9 +107,7 @@ pub fn resident_bytes() -> usize {
 /// Runs the child with a trace, and returns the trace's events.
 pub fn traced(child: &Child) -> Vec<serde_json::Value> {
     let path = child.scratch().join("a trace.json");
-    child
-        .run_with(&[("MGPU_PROFILE", path.to_str().unwrap())])
-        .assert_success();
+    child.run_with(&[("MGPU_PROFILE", path.to_str().unwrap())]).assert_success();
     let mut trace: serde_json::Value =
         serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     serde_json::from_value(trace["traceEvents"].take()).unwrap()

@@ -13,13 +13,9 @@ use crate::support::{Case, Mgpu, NULL, Target};
 pub fn cases() -> Vec<Case> {
     vec![
         // The checker refuses what is not USM of our context; a CPU alone would take anything.
-        case!(from_sycl)
-            .only(|target| target.device == "sycl:cpu")
-            .env("MGPU_CHECK", "1"),
-        Case::new("from_level_zero", |mgpu| {
-            use_block(mgpu, from_level_zero(mgpu))
-        })
-        .only(Target::is_strict),
+        case!(from_sycl).only(|target| target.device == "sycl:cpu").env("MGPU_CHECK", "1"),
+        Case::new("from_level_zero", |mgpu| use_block(mgpu, from_level_zero(mgpu)))
+            .only(Target::is_strict),
         Case::new("a_fill_past_its_end", |mgpu| {
             mgpu.fill32(from_level_zero(mgpu), 0, usize::MAX, NULL)
         })
@@ -36,24 +32,12 @@ fn use_block(mgpu: &Mgpu, block: usize) {
 }
 
 fn from_sycl(mgpu: &Mgpu) {
-    let (scratch, oneapi) = (
-        tempfile::tempdir().unwrap(),
-        std::env::var_os("MGPU_SYCL_ROOT"),
-    );
-    let (library, oneapi) = (
-        scratch.path().join("other.so"),
-        PathBuf::from(oneapi.unwrap()),
-    );
+    let (scratch, oneapi) = (tempfile::tempdir().unwrap(), std::env::var_os("MGPU_SYCL_ROOT"));
+    let (library, oneapi) = (scratch.path().join("other.so"), PathBuf::from(oneapi.unwrap()));
     let mut compile = Command::new("g++");
-    compile
-        .args(["-std=c++17", "-shared", "-fPIC", "-w", "-I"])
-        .arg(oneapi.join("include"));
+    compile.args(["-std=c++17", "-shared", "-fPIC", "-w", "-I"]).arg(oneapi.join("include"));
     compile.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/abi/foreign_memory.cpp"));
-    compile
-        .arg("-L")
-        .arg(oneapi.join("lib"))
-        .args(["-lsycl", "-o"])
-        .arg(&library);
+    compile.arg("-L").arg(oneapi.join("lib")).args(["-lsycl", "-o"]).arg(&library);
     assert!(compile.status().unwrap().success());
     mgpu.stream();
     // SAFETY: the library is the one just built, and is never closed.
@@ -82,10 +66,7 @@ fn from_level_zero(mgpu: &Mgpu) -> usize {
         assert_eq!(loader.zeInitDrivers(&mut 1, &mut driver, &mut wanted), 0);
         assert_eq!(loader.zeDeviceGet(driver, &mut 1, &mut device), 0);
         let context = loader.zeDriverGetDefaultContext(driver);
-        assert_eq!(
-            loader.zeMemAllocDevice(context, &description, 8, 64, device, &mut block),
-            0
-        );
+        assert_eq!(loader.zeMemAllocDevice(context, &description, 8, 64, device, &mut block), 0);
     }
     block as usize
 }

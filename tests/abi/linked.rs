@@ -56,9 +56,7 @@ unsafe extern "C" {
 
 pub fn cases() -> Vec<Case> {
     vec![
-        Case::new("the_launch_sequence_allocates_nothing", |_| {
-            count_allocations()
-        }),
+        Case::new("the_launch_sequence_allocates_nothing", |_| count_allocations()),
         Case::new("a_panic_ends_the_process_like_an_error", |_| {
             // SAFETY: the call takes nothing.
             unsafe { mgpuStreamCreate() };

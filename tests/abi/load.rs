@@ -23,11 +23,7 @@ pub fn cases() -> Vec<Case> {
 
 /// The strict driver spends a mapping on each block, and a round trip on each launch.
 fn scaled(count: usize) -> usize {
-    if on_strict_driver() {
-        count / 20
-    } else {
-        count
-    }
+    if on_strict_driver() { count / 20 } else { count }
 }
 
 fn sixty_four_threads(mgpu: &Mgpu) {
@@ -49,9 +45,7 @@ fn sixty_four_threads(mgpu: &Mgpu) {
 
 fn many_live_allocations(mgpu: &Mgpu) {
     let count = scaled(100_000);
-    let blocks: Vec<_> = (0..count)
-        .map(|index| mgpu.alloc(4 + index % 200, NULL, 0))
-        .collect();
+    let blocks: Vec<_> = (0..count).map(|index| mgpu.alloc(4 + index % 200, NULL, 0)).collect();
     assert_eq!(blocks.iter().collect::<BTreeSet<_>>().len(), count);
     for (value, &block) in (0..).zip(blocks.iter().step_by(count / 50)) {
         mgpu.fill32(block, value, 1, NULL);
@@ -78,11 +72,7 @@ fn many_leaked_streams_with_work(mgpu: &Mgpu) {
 
 /// Builds every fiftieth module, or all of them with `BUILD_ALL_MODULES` set.
 fn a_thousand_modules(mgpu: &Mgpu) {
-    let stride = if std::env::var_os("BUILD_ALL_MODULES").is_some() {
-        1
-    } else {
-        50
-    };
+    let stride = if std::env::var_os("BUILD_ALL_MODULES").is_some() { 1 } else { 50 };
     let modules: Vec<_> = (0..1000).map(|value| mgpu.load(&storing(value))).collect();
     for (value, &module) in (0..).zip(&modules).step_by(stride) {
         assert_eq!(stored_by(mgpu, module), value);
@@ -99,12 +89,7 @@ fn three_modules(mgpu: &Mgpu) {
 fn sixteen_processes(child: &Child) {
     let cache = child.scratch().join("not/yet/made");
     let run = |profile| {
-        Outcome::of(
-            child
-                .command()
-                .env("MGPU_CACHE_DIR", &cache)
-                .env("MGPU_PROFILE", profile),
-        )
+        Outcome::of(child.command().env("MGPU_CACHE_DIR", &cache).env("MGPU_PROFILE", profile))
     };
     thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(|| run("0").assert_clean())));
     assert_eq!(std::fs::read_dir(&cache).unwrap().count(), 3);
@@ -123,12 +108,7 @@ fn opening_and_closing_the_library(_: &Mgpu) {
         let block = mgpu.upload(&[value], NULL);
         assert_eq!(mgpu.download::<u32>(block, 1, NULL), [value]);
         // Still queued when the library is closed.
-        mgpu.launch(
-            mgpu.function(mgpu.load(&storing(1)), "store"),
-            1,
-            NULL,
-            &[&block],
-        );
+        mgpu.launch(mgpu.function(mgpu.load(&storing(1)), "store"), 1, NULL, &[&block]);
         mgpu.free(block, NULL);
         drop(mgpu);
         after_first.get_or_insert_with(open_files);

@@ -11,17 +11,12 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(blocks_are_aligned),
         case!(a_shared_block_is_open_to_both_sides),
-        case!(only_the_low_byte_of_the_flag_counts)
-            .only(Target::is_strict)
-            .judge(|child| {
-                let output = child.command().output().unwrap();
-                let stderr = String::from_utf8_lossy(&output.stderr);
-                assert!(
-                    stderr.contains("strict-driver:") && stderr.contains("device"),
-                    "{stderr}"
-                );
-                child.run_with(&[("MGPU_ALLOC", "shared")]).assert_clean();
-            }),
+        case!(only_the_low_byte_of_the_flag_counts).only(Target::is_strict).judge(|child| {
+            let output = child.command().output().unwrap();
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            assert!(stderr.contains("strict-driver:") && stderr.contains("device"), "{stderr}");
+            child.run_with(&[("MGPU_ALLOC", "shared")]).assert_clean();
+        }),
         case!(zero_bytes_are_fine_everywhere),
         gated(case!(a_free_does_not_block_and_the_block_is_not_reused)),
         gated(case!(a_free_that_overflows_the_pool_does_not_block)),
@@ -29,27 +24,19 @@ pub fn cases() -> Vec<Case> {
         case!(freed_blocks_are_reused),
         case!(the_pool_is_bounded).only(Target::is_cpu),
         case!(running_out_waits_for_frees_and_empties_the_pool).only(Target::is_strict),
-        case!(a_command_that_runs_out_is_retried_once_only)
-            .only(Target::is_strict)
-            .judge(|child| {
-                for call in [
-                    "LaunchKernel:1",
-                    "MemoryFill:1",
-                    "MemoryCopy:1",
-                    "MemoryCopy:2",
-                ] {
+        case!(a_command_that_runs_out_is_retried_once_only).only(Target::is_strict).judge(
+            |child| {
+                for call in ["LaunchKernel:1", "MemoryFill:1", "MemoryCopy:1", "MemoryCopy:2"] {
                     let failure = format!("zeCommandListAppend{call}:out-of-device-memory");
                     child.run_with(&[("STRICT_FAIL", &failure)]).assert_clean();
                 }
                 // The profiler's 64th event brings a barrier, after its kernel has been submitted.
-                let failure = (
-                    "STRICT_FAIL",
-                    "zeCommandListAppendBarrier:1:out-of-device-memory",
-                );
+                let failure = ("STRICT_FAIL", "zeCommandListAppendBarrier:1:out-of-device-memory");
                 child
                     .run_with(&[failure, ("MGPU_PROFILE", "1")])
                     .assert_error(&["out of device memory"]);
-            }),
+            },
+        ),
         case!(a_copy_from_the_host_is_done_with_its_source),
         case!(a_copy_to_the_host_follows_earlier_work),
         case!(a_copy_from_the_host_follows_earlier_work),
@@ -162,10 +149,7 @@ fn the_pool_is_bounded(mgpu: &Mgpu) {
 
 /// The device has 256 MiB.
 fn running_out_waits_for_frees_and_empties_the_pool(mgpu: &Mgpu) {
-    let (pooled, pending) = (
-        mgpu.alloc(60 * MIB, NULL, 0),
-        mgpu.alloc(150 * MIB, NULL, 0),
-    );
+    let (pooled, pending) = (mgpu.alloc(60 * MIB, NULL, 0), mgpu.alloc(150 * MIB, NULL, 0));
     mgpu.free(pooled, NULL);
     store_slowly(mgpu, pending, 1, mgpu.stream());
     mgpu.free(pending, NULL);
@@ -180,10 +164,7 @@ fn a_command_that_runs_out_is_retried_once_only(mgpu: &Mgpu) {
     mgpu.fill32(block, 1, 1, NULL);
     (0..70).for_each(|_| step(mgpu, block, 1, 0, NULL));
     mgpu.copy(block + 4, block, 4, NULL);
-    assert_eq!(
-        mgpu.download::<u32>(block + 4, 1, NULL),
-        [3u32.wrapping_pow(70)]
-    );
+    assert_eq!(mgpu.download::<u32>(block + 4, 1, NULL), [3u32.wrapping_pow(70)]);
 }
 
 fn a_copy_from_the_host_is_done_with_its_source(mgpu: &Mgpu) {
@@ -213,10 +194,7 @@ fn host_memory_can_be_copied_and_filled(mgpu: &Mgpu) {
     mgpu.fill32(address, 0x0102_0304, 10_000, NULL);
     mgpu.fill16(address + 2, 0xbeef, 1, NULL);
     let copied = mgpu.download::<u32>(address, 10_001, NULL);
-    assert_eq!(
-        [copied[0], copied[9_999], copied[10_000]],
-        [0xbeef_0304, 0x0102_0304, 0]
-    );
+    assert_eq!([copied[0], copied[9_999], copied[10_000]], [0xbeef_0304, 0x0102_0304, 0]);
 }
 
 fn transfers_within_the_device_do_not_block(mgpu: &Mgpu) {
@@ -237,15 +215,9 @@ fn fills_write_exactly_their_elements(mgpu: &Mgpu) {
         let block = mgpu.upload(&vec![0u16; halves], NULL);
         let expect = |pattern: [u16; 2]| {
             let filled = pattern.into_iter().cycle().take(count);
-            let expected: Vec<_> = vec![0; skipped]
-                .into_iter()
-                .chain(filled)
-                .chain([0; 70])
-                .collect();
-            assert!(
-                mgpu.download::<u16>(block, halves, NULL) == expected,
-                "{skipped}, {count}"
-            );
+            let expected: Vec<_> =
+                vec![0; skipped].into_iter().chain(filled).chain([0; 70]).collect();
+            assert!(mgpu.download::<u16>(block, halves, NULL) == expected, "{skipped}, {count}");
         };
         // The compiler leaves the upper half of the register as it finds it.
         mgpu.fill16(block + 2 * skipped, 0xffff_8001, count, NULL);

@@ -25,13 +25,9 @@ pub fn cases() -> Vec<Case> {
         let case = Case::new(&format!("seed_{seed}"), move |mgpu| run(mgpu, seed));
         [
             case.clone(),
-            case.clone()
-                .suffixed("mirror")
-                .env("MGPU_HOST_REGISTER", "mirror"),
+            case.clone().suffixed("mirror").env("MGPU_HOST_REGISTER", "mirror"),
             case.clone().suffixed("checked").env("MGPU_CHECK", "1"),
-            case.suffixed("late")
-                .only(Target::is_strict)
-                .env("STRICT_POLLS", "4000000000"),
+            case.suffixed("late").only(Target::is_strict).env("STRICT_POLLS", "4000000000"),
         ]
     };
     (0..seeds).flat_map(settings).collect()
@@ -68,12 +64,7 @@ fn run(mgpu: &Mgpu, seed: u64) {
         (0..STREAMS).map(|_| Mutex::new(mgpu.stream())).collect()
     };
     let streams = (0..devices).map(streams_of).collect();
-    let mut world = World {
-        mgpu,
-        spirv: kernels::spirv("basic.cl"),
-        buffers: Vec::new(),
-        streams,
-    };
+    let mut world = World { mgpu, spirv: kernels::spirv("basic.cl"), buffers: Vec::new(), streams };
     let (pages, mut rng) = (host_pages(BUFFERS), Rng::with_seed(seed));
     for index in 0..BUFFERS {
         let mut buffer = Buffer {
@@ -161,9 +152,7 @@ impl World<'_> {
     /// Gives the buffer a new block, with no wait for the old one's users.
     fn allocate(&self, buffer: &mut Buffer, rng: &mut Rng) {
         let (stream, value) = (self.stream(buffer.device, rng), rng.u32(..));
-        buffer.address = self
-            .mgpu
-            .alloc(WORDS * 4, stream, u32::from(buffer.kind == Kind::Shared));
+        buffer.address = self.mgpu.alloc(WORDS * 4, stream, u32::from(buffer.kind == Kind::Shared));
         buffer.expected.fill(value);
         self.mgpu.fill32(buffer.address, value, WORDS, stream);
         buffer.last = (stream, self.mgpu.event());
@@ -195,11 +184,7 @@ impl World<'_> {
             Kind::Registered => self.any_stream(rng),
             _ => self.stream(buffer.device, rng),
         };
-        let stream = if rng.u8(..4) == 0 {
-            self.any_stream(rng)
-        } else {
-            local
-        };
+        let stream = if rng.u8(..4) == 0 { self.any_stream(rng) } else { local };
         match rng.u8(..16) {
             0..5 => {
                 let reload = rng.bool();
@@ -248,20 +233,12 @@ impl World<'_> {
                     || buffer.kind != Kind::Registered && source.device == buffer.device;
                 let by_kernel = reachable && rng.bool();
                 let stream = if by_kernel { local } else { stream };
-                self.ordered(
-                    &mut [buffer, &mut source],
-                    stream,
-                    rng,
-                    || match by_kernel {
-                        true => mgpu.launch(
-                            basic(mgpu, "copy_words"),
-                            count,
-                            stream,
-                            &[&address, &from],
-                        ),
-                        false => mgpu.copy(address, from, 4 * count, stream),
-                    },
-                );
+                self.ordered(&mut [buffer, &mut source], stream, rng, || match by_kernel {
+                    true => {
+                        mgpu.launch(basic(mgpu, "copy_words"), count, stream, &[&address, &from])
+                    }
+                    false => mgpu.copy(address, from, 4 * count, stream),
+                });
                 buffer.expected[part].copy_from_slice(&source.expected[..count]);
             }
             12 if buffer.kind == Kind::Registered => {

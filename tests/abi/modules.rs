@@ -26,21 +26,14 @@ pub fn cases() -> Vec<Case> {
             .judge(builds("2")),
         case!(a_module_outlives_its_unloading_while_work_is_queued),
         case!(an_evicted_module_outlives_its_queued_work),
-        case!(loading_needs_no_device)
-            .only(Target::is_opencl_cpu)
-            .env("MGPU_DEVICE", "opencl:99"),
+        case!(loading_needs_no_device).only(Target::is_opencl_cpu).env("MGPU_DEVICE", "opencl:99"),
         case!(an_unknown_instruction_is_no_reason_to_refuse).only(Target::is_opencl_cpu),
-        case!(a_driver_that_exits_on_it_gives_our_error)
-            .only(Target::is_cpu)
-            .judge(|child| {
-                // The driver prints first.
-                let Outcome { status, stderr, .. } = child.run();
-                assert_eq!(status.code(), Some(1), "{stderr}");
-                assert!(
-                    stderr.contains("mgpu: ") && stderr.contains("failed to build"),
-                    "{stderr}"
-                );
-            }),
+        case!(a_driver_that_exits_on_it_gives_our_error).only(Target::is_cpu).judge(|child| {
+            // The driver prints first.
+            let Outcome { status, stderr, .. } = child.run();
+            assert_eq!(status.code(), Some(1), "{stderr}");
+            assert!(stderr.contains("mgpu: ") && stderr.contains("failed to build"), "{stderr}");
+        }),
         case!(each_entry_point_takes_each_form)
             .suffixed("but_text_needs_the_assembler")
             .only(Target::is_opencl_cpu)
@@ -56,10 +49,7 @@ pub fn cases() -> Vec<Case> {
 /// A module whose kernel `store` writes `value`.
 pub fn storing(value: u32) -> Vec<u8> {
     let mut module = kernels::spirv("store.spvasm");
-    let constant = module
-        .chunks(4)
-        .position(|word| word == 1000u32.to_le_bytes())
-        .unwrap();
+    let constant = module.chunks(4).position(|word| word == 1000u32.to_le_bytes()).unwrap();
     module[4 * constant..][..4].copy_from_slice(&value.to_le_bytes());
     module
 }
@@ -92,26 +82,16 @@ pub fn at_the_end_of_memory(bytes: &[u8]) -> usize {
     let end = host_pages(count + 1) + count * 4096;
     protect(end, 1, libc::PROT_NONE);
     // SAFETY: the bytes fit the pages before `end`.
-    unsafe {
-        bytes
-            .as_ptr()
-            .copy_to((end - bytes.len()) as *mut u8, bytes.len())
-    };
+    unsafe { bytes.as_ptr().copy_to((end - bytes.len()) as *mut u8, bytes.len()) };
     end - bytes.len()
 }
 
 fn a_module_with_no_size_may_end_where_memory_does(mgpu: &Mgpu) {
     for form in [&storing(1000)[..], STORE_TEXT.as_bytes()] {
-        assert_eq!(
-            stored_by(mgpu, mgpu.load_jit(at_the_end_of_memory(form), 0, 0)),
-            1000
-        );
+        assert_eq!(stored_by(mgpu, mgpu.load_jit(at_the_end_of_memory(form), 0, 0)), 1000);
     }
     let two = [storing(1), storing(2)].concat();
-    assert_eq!(
-        stored_by(mgpu, mgpu.load_jit(two.as_ptr() as usize, 0, two.len())),
-        1
-    );
+    assert_eq!(stored_by(mgpu, mgpu.load_jit(two.as_ptr() as usize, 0, two.len())), 1);
 }
 
 fn content_counts_and_not_the_address(mgpu: &Mgpu) {
@@ -176,10 +156,7 @@ fn loading_needs_no_device(mgpu: &Mgpu) {
 fn with_an_unknown_instruction() -> Vec<u8> {
     let mut module = storing(1);
     let before_return = module.len() - 8;
-    module.splice(
-        before_return..before_return,
-        (1u32 << 16 | 0x7ff0).to_le_bytes(),
-    );
+    module.splice(before_return..before_return, (1u32 << 16 | 0x7ff0).to_le_bytes());
     module
 }
 

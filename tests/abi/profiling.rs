@@ -16,24 +16,14 @@ pub fn cases() -> Vec<Case> {
             .only(Target::is_opencl_cpu)
             .env("MGPU_PROFILE", "/nowhere/trace.json")
             .fails(&["cannot write the trace"]),
-        case!(an_odd_kernel_name_stays_text)
-            .only(Target::is_opencl_cpu)
-            .judge(|child| {
-                assert_eq!(
-                    traced(child)
-                        .iter()
-                        .filter(|event| event["name"] == ODD_NAME)
-                        .count(),
-                    1
-                );
-            }),
-        case!(memory_is_bounded)
-            .only(Target::is_cpu)
-            .judge(|child| {
-                let outcome = child.run_with(&[("MGPU_PROFILE", "/dev/null")]);
-                outcome.assert_success();
-                assert_eq!(row(&outcome.stderr, "nothing")[0], "60000");
-            }),
+        case!(an_odd_kernel_name_stays_text).only(Target::is_opencl_cpu).judge(|child| {
+            assert_eq!(traced(child).iter().filter(|event| event["name"] == ODD_NAME).count(), 1);
+        }),
+        case!(memory_is_bounded).only(Target::is_cpu).judge(|child| {
+            let outcome = child.run_with(&[("MGPU_PROFILE", "/dev/null")]);
+            outcome.assert_success();
+            assert_eq!(row(&outcome.stderr, "nothing")[0], "60000");
+        }),
     ]
 }
 
@@ -51,12 +41,8 @@ fn mixed_work(mgpu: &Mgpu) {
 
 /// The words of the table's row that starts with `name`.
 fn row<'a>(table: &'a str, name: &str) -> Vec<&'a str> {
-    let rest = table
-        .lines()
-        .find_map(|line| line.strip_prefix(&format!("  {name} ")));
-    rest.unwrap_or_else(|| panic!("no {name} in:\n{table}"))
-        .split_whitespace()
-        .collect()
+    let rest = table.lines().find_map(|line| line.strip_prefix(&format!("  {name} ")));
+    rest.unwrap_or_else(|| panic!("no {name} in:\n{table}")).split_whitespace().collect()
 }
 
 fn the_table(child: &Child) {
@@ -67,10 +53,7 @@ fn the_table(child: &Child) {
     assert_eq!(row(table, "step")[0], "3");
     // Nobody waited for this one.
     let slow = row(table, "store_slowly");
-    assert!(
-        slow[0] == "1" && slow[1] == slow[3] && slow[1] != "0.0ns",
-        "{table}"
-    );
+    assert!(slow[0] == "1" && slow[1] == slow[3] && slow[1] != "0.0ns", "{table}");
     for (direction, bytes) in [
         ("host to device", ["1.0", "MiB"]),
         ("device to host", ["4", "B"]),
@@ -80,10 +63,7 @@ fn the_table(child: &Child) {
         assert_eq!(row(table, direction)[2..4], bytes, "{table}");
     }
     assert_eq!(row(table, "host to device")[5], "GB/s");
-    assert!(
-        table.contains("build time: ") && table.contains("peak memory: 1.0 MiB"),
-        "{table}"
-    );
+    assert!(table.contains("build time: ") && table.contains("peak memory: 1.0 MiB"), "{table}");
     assert_eq!(outcome.stdout, "");
 }
 
@@ -107,12 +87,7 @@ fn the_trace(child: &Child) {
 fn an_odd_kernel_name_stays_text(mgpu: &Mgpu) {
     let escaped = ODD_NAME.replace('\\', "\\\\").replace('"', "\\\"");
     let module = kernels::assemble(&STORE_TEXT.replace("\"store\"", &format!("\"{escaped}\"")));
-    mgpu.launch(
-        mgpu.function(mgpu.load(&module), ODD_NAME),
-        1,
-        NULL,
-        &[&shared_words(mgpu, 1)],
-    );
+    mgpu.launch(mgpu.function(mgpu.load(&module), ODD_NAME), 1, NULL, &[&shared_words(mgpu, 1)]);
 }
 
 fn memory_is_bounded(mgpu: &Mgpu) {

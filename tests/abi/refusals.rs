@@ -12,11 +12,7 @@ fn get_kernel(mgpu: &Mgpu, opencl_c: &str) {
 
 /// Gets the kernel of `store.spvasm`, with `new` in the place of `old`.
 fn get_edited(mgpu: &Mgpu, edits: &[(&str, &str)]) {
-    let text = edits
-        .iter()
-        .fold(STORE_TEXT.to_owned(), |text, (old, new)| {
-            text.replace(old, new)
-        });
+    let text = edits.iter().fold(STORE_TEXT.to_owned(), |text, (old, new)| text.replace(old, new));
     mgpu.function(mgpu.load(&kernels::assemble(&text)), "store");
 }
 

@@ -33,24 +33,18 @@ pub fn cases() -> Vec<Case> {
                 mgpu.register_memref(2, memref(host_pages(1), 0, &[2, 4], &[8, 1]).as_ptr(), 4);
             },
         ),
-        refused(
-            "never_registered",
-            &["mgpuMemHostUnregister", "not registered"],
-            |mgpu| {
-                let page = host_pages(1);
-                mgpu.register(page, 64);
-                mgpu.unregister(page + 4);
-            },
-        ),
+        refused("never_registered", &["mgpuMemHostUnregister", "not registered"], |mgpu| {
+            let page = host_pages(1);
+            mgpu.register(page, 64);
+            mgpu.unregister(page + 4);
+        }),
         refused("unregistered_twice", &["not registered"], |mgpu| {
             let page = host_pages(1);
             mgpu.register(page, 64);
             mgpu.unregister(page);
             mgpu.unregister(page);
         }),
-        refused("not_memory", &["not readable"], |mgpu| {
-            mgpu.register(0xdead_beef, 64)
-        }),
+        refused("not_memory", &["not readable"], |mgpu| mgpu.register(0xdead_beef, 64)),
         refused("overflowing_size", &["not readable"], |mgpu| {
             mgpu.register(host_pages(1), usize::MAX)
         }),
@@ -72,9 +66,7 @@ pub fn cases() -> Vec<Case> {
         case!(one_mirror_serves_all_devices)
             .only(Target::is_strict)
             .env("STRICT_WITHOUT", "page-mapping"),
-        case!(one_mirror_serves_all_devices)
-            .suffixed("and_one_mapping")
-            .only(Target::is_strict),
+        case!(one_mirror_serves_all_devices).suffixed("and_one_mapping").only(Target::is_strict),
         refused("a_write_to_a_mirrored_constant", &["read-only"], |mgpu| {
             step(mgpu, constant(mgpu), 1, 1, NULL);
             mgpu.sync(NULL);
@@ -96,12 +88,7 @@ fn registered_page(mgpu: &Mgpu) -> usize {
 }
 
 fn step_at(mgpu: &Mgpu, base: usize, offset: i64, count: usize, amount: u32) {
-    mgpu.launch(
-        basic(mgpu, "step_at"),
-        count,
-        NULL,
-        &[&base, &offset, &amount],
-    );
+    mgpu.launch(basic(mgpu, "step_at"), count, NULL, &[&base, &offset, &amount]);
 }
 
 fn words(address: usize, count: usize) -> Vec<u32> {
@@ -117,24 +104,13 @@ fn report_the_mechanism(mgpu: &Mgpu) {
 }
 
 fn the_first_mechanism_on_offer_is_used(child: &Child) {
-    assert_eq!(
-        child.run_with(&[("MGPU_HOST_REGISTER", "mirror")]).stderr,
-        "mirror"
-    );
+    assert_eq!(child.run_with(&[("MGPU_HOST_REGISTER", "mirror")]).stderr, "mirror");
     if child.target.is_cpu() || child.target.is_strict() {
         assert_eq!(child.run().stderr, "in place");
     }
     if child.target.is_strict() {
-        assert_eq!(
-            child.run_with(&[("STRICT_WITHOUT", "page-mapping")]).stderr,
-            "mirror"
-        );
-        assert_eq!(
-            child
-                .run_with(&[("STRICT_FAIL", "zeMemAllocHost:1")])
-                .stderr,
-            "mirror"
-        );
+        assert_eq!(child.run_with(&[("STRICT_WITHOUT", "page-mapping")]).stderr, "mirror");
+        assert_eq!(child.run_with(&[("STRICT_FAIL", "zeMemAllocHost:1")]).stderr, "mirror");
     }
 }
 
@@ -201,20 +177,13 @@ fn freed_and_registered_anew(mgpu: &Mgpu) {
         mgpu.register(pages, count * 4096);
         step(mgpu, pages, count * 1024, 1, NULL);
         mgpu.sync(NULL);
-        assert_eq!(
-            [read(pages, 0), read(pages, count * 1024 - 1)],
-            [round * 3 + 1, 1]
-        );
+        assert_eq!([read(pages, 0), read(pages, count * 1024 - 1)], [round * 3 + 1, 1]);
     }
 }
 
 fn memrefs_of_every_rank(mgpu: &Mgpu) {
-    let shapes: [(&[isize], &[isize]); 4] = [
-        (&[], &[]),
-        (&[5], &[1]),
-        (&[2, 3, 4], &[12, 4, 1]),
-        (&[1, 6, 1], &[99, 1, 7]),
-    ];
+    let shapes: [(&[isize], &[isize]); 4] =
+        [(&[], &[]), (&[5], &[1]), (&[2, 3, 4], &[12, 4, 1]), (&[1, 6, 1], &[99, 1, 7])];
     for (sizes, strides) in shapes {
         let (page, count) = (host_pages(1), sizes.iter().product::<isize>() as usize);
         let descriptor = memref(page, 0, sizes, strides);
@@ -235,28 +204,17 @@ fn a_subview_is_reached_from_below(mgpu: &Mgpu) {
     mgpu.unregister_memref(1, low.as_ptr(), 4);
     step_at(mgpu, pages, 3000, 2, 1);
     mgpu.unregister_memref(1, high.as_ptr(), 4);
-    assert_eq!(
-        [words(pages + 36, 4), words(pages + 11996, 4)],
-        [[0, 5, 5, 0], [0, 13, 13, 0]]
-    );
+    assert_eq!([words(pages + 36, 4), words(pages + 11996, 4)], [[0, 5, 5, 0], [0, 13, 13, 0]]);
 }
 
 fn interior_and_unaligned_pointers(mgpu: &Mgpu) {
     let pages = host_pages(2);
     mgpu.register(pages + 4001, 203);
     step(mgpu, pages + 4092, 2, 4, NULL);
-    mgpu.launch(
-        basic(mgpu, "store_byte"),
-        1,
-        NULL,
-        &[&(pages + 4001), &0i64, &9u8],
-    );
+    mgpu.launch(basic(mgpu, "store_byte"), 1, NULL, &[&(pages + 4001), &0i64, &9u8]);
     step_at(mgpu, pages + 4204, -1, 1, 6);
     mgpu.sync(NULL);
-    assert_eq!(
-        [1000, 1023, 1024, 1050].map(|index| read(pages, index)),
-        [9 << 8, 4, 4, 6]
-    );
+    assert_eq!([1000, 1023, 1024, 1050].map(|index| read(pages, index)), [9 << 8, 4, 4, 6]);
 }
 
 fn empty_memrefs(mgpu: &Mgpu) {
@@ -276,20 +234,12 @@ fn two_buffers_share_a_page(mgpu: &Mgpu) {
     mgpu.register(first, 8);
     store_slowly(mgpu, first, 5, NULL);
     mgpu.register(second, 5000);
-    mgpu.launch(
-        basic(mgpu, "copy_words"),
-        1,
-        NULL,
-        &[&(second + 4996), &first],
-    );
+    mgpu.launch(basic(mgpu, "copy_words"), 1, NULL, &[&(second + 4996), &first]);
     write(pages, 0, 77);
     mgpu.unregister(first);
     step(mgpu, second + 4996, 1, 1, NULL);
     mgpu.sync(NULL);
-    assert_eq!(
-        [read(pages, 0), read(first, 0), read(second, 1249)],
-        [77, 5, 16]
-    );
+    assert_eq!([read(pages, 0), read(first, 0), read(second, 1249)], [77, 5, 16]);
 }
 
 fn overlapping_ranges_are_one_memory(mgpu: &Mgpu) {
@@ -343,12 +293,7 @@ fn two_streams_and_the_host_write_different_parts(mgpu: &Mgpu) {
             stream,
             &[&own, &0u32, &(SLOW_ROUNDS << offset)],
         );
-        mgpu.launch(
-            basic(mgpu, "store_byte"),
-            1,
-            stream,
-            &[&page, &offset, &(offset as u8 + 1)],
-        );
+        mgpu.launch(basic(mgpu, "store_byte"), 1, stream, &[&page, &offset, &(offset as u8 + 1)]);
     }
     for (value, stream) in (3..).zip(streams) {
         // SAFETY: the byte lies in the page, and no kernel writes it.
@@ -368,10 +313,7 @@ fn copies_and_fills(mgpu: &Mgpu) {
     step(mgpu, block, 3 * 1024, 1, NULL);
     store_slowly(mgpu, middle + 8, 99, NULL);
     mgpu.copy(pages, block, 3 * 4096, NULL);
-    assert_eq!(
-        [0, 1024, 1026, 3071].map(|index| read(pages, index)),
-        [1, 16, 1, 1]
-    );
+    assert_eq!([0, 1024, 1026, 3071].map(|index| read(pages, index)), [1, 16, 1, 1]);
 
     store_slowly(mgpu, middle, 99, NULL);
     mgpu.fill32(middle, 2, 2, NULL);
@@ -394,10 +336,7 @@ fn the_device_memref_is_the_host_s(mgpu: &Mgpu) {
     #[repr(C)]
     struct MemRef([usize; 5]);
     let page = registered_page(mgpu);
-    for name in [
-        "mgpuMemGetDeviceMemRef1dFloat",
-        "mgpuMemGetDeviceMemRef1dInt32",
-    ] {
+    for name in ["mgpuMemGetDeviceMemRef1dFloat", "mgpuMemGetDeviceMemRef1dInt32"] {
         // SAFETY: the type is that of mgpu.h.
         let get: extern "C" fn(usize, usize, usize, usize, usize) -> MemRef =
             unsafe { mgpu.symbol(name) };

@@ -10,9 +10,7 @@ use crate::support::{Case, Handle, Mgpu, NULL, Target};
 
 pub fn cases() -> Vec<Case> {
     let meeting = |name: &str, wait: fn(&Mgpu, [Handle; 2])| {
-        let case = Case::new("two_kernels_wait_for_each_other", move |mgpu| {
-            meet(mgpu, wait)
-        });
+        let case = Case::new("two_kernels_wait_for_each_other", move |mgpu| meet(mgpu, wait));
         case.suffixed(name).only(Target::is_cpu)
     };
     vec![
@@ -30,9 +28,7 @@ pub fn cases() -> Vec<Case> {
         case!(handles_cross_threads),
         gated(case!(a_blocked_thread_holds_no_lock)).only(Target::is_cpu),
         case!(a_stream_keeps_its_device).only(Target::is_strict),
-        meeting("streams", |mgpu, streams| {
-            streams.into_iter().for_each(|it| mgpu.sync(it))
-        }),
+        meeting("streams", |mgpu, streams| streams.into_iter().for_each(|it| mgpu.sync(it))),
         meeting("events", |mgpu, streams| {
             let events = streams.map(|stream| {
                 let event = mgpu.event();
@@ -45,9 +41,7 @@ pub fn cases() -> Vec<Case> {
         }),
         meeting("join", |mgpu, streams| {
             let joined = mgpu.stream();
-            streams
-                .into_iter()
-                .for_each(|stream| mgpu.wait_event(joined, stream));
+            streams.into_iter().for_each(|stream| mgpu.wait_event(joined, stream));
             mgpu.sync(joined);
         }),
     ]
@@ -91,9 +85,7 @@ fn many_busy_streams(mgpu: &Mgpu, count: usize, rounds: u32) {
     let (cells, source) = (shared_words(mgpu, count), mgpu.stream());
     let gate = Gate::close(mgpu, source);
     let streams: Vec<_> = (0..count).map(|_| mgpu.stream()).collect();
-    streams
-        .iter()
-        .for_each(|&stream| mgpu.wait_event(stream, source));
+    streams.iter().for_each(|&stream| mgpu.wait_event(stream, source));
     for amount in 1..=rounds {
         for (index, &stream) in streams.iter().enumerate() {
             step(mgpu, cells + 4 * index, 1, amount, stream);
@@ -198,12 +190,7 @@ fn a_stream_keeps_its_device(mgpu: &Mgpu) {
 fn meet(mgpu: &Mgpu, wait: fn(&Mgpu, [Handle; 2])) {
     let (flags, streams) = (shared_words(mgpu, 4), [mgpu.stream(), mgpu.stream()]);
     for (mine, stream) in (0i32..).zip(streams) {
-        mgpu.launch(
-            basic(mgpu, "meet"),
-            1,
-            stream,
-            &[&flags, &mine, &(1 - mine), &SPINS],
-        );
+        mgpu.launch(basic(mgpu, "meet"), 1, stream, &[&flags, &mine, &(1 - mine), &SPINS]);
     }
     wait(mgpu, streams);
     assert_eq!([read(flags, 2), read(flags, 3)], [1, 1]);

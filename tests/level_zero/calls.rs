@@ -17,11 +17,7 @@ pub fn cases() -> Vec<Case> {
 }
 
 fn commands_carry_no_event(mgpu: &Mgpu) {
-    let (stream, block, copy) = (
-        mgpu.stream(),
-        mgpu.alloc(4, NULL, 0),
-        mgpu.alloc(4, NULL, 0),
-    );
+    let (stream, block, copy) = (mgpu.stream(), mgpu.alloc(4, NULL, 0), mgpu.alloc(4, NULL, 0));
     step(mgpu, block, 1, 0, stream);
     let calls = Calls::during(|| {
         for round in 0..200 {
@@ -58,10 +54,7 @@ fn a_warm_loop_creates_no_driver_object(mgpu: &Mgpu) {
     let calls = Calls::during(|| (0..200).for_each(round));
     for function in calls.functions() {
         let makes_or_ends = ["Create", "Destroy", "MemAlloc", "MemFree"];
-        assert!(
-            !makes_or_ends.iter().any(|verb| function.contains(verb)),
-            "{calls:?}"
-        );
+        assert!(!makes_or_ends.iter().any(|verb| function.contains(verb)), "{calls:?}");
     }
 }
 

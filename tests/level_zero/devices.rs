@@ -12,14 +12,10 @@ pub fn cases() -> Vec<Case> {
         case!(a_stream_keeps_its_device),
         case!(each_thread_chooses_its_device),
         case!(copies_cross_devices),
-        case!(copies_cross_devices)
-            .suffixed("peers")
-            .env("STRICT_PEER_ACCESS", "1"),
+        case!(copies_cross_devices).suffixed("peers").env("STRICT_PEER_ACCESS", "1"),
         case!(a_stream_fills_and_reads_the_other_device),
         case!(event_waits_cross_devices),
-        case!(event_waits_cross_devices)
-            .suffixed("mirror")
-            .env("STRICT_WITHOUT", "page-mapping"),
+        case!(event_waits_cross_devices).suffixed("mirror").env("STRICT_WITHOUT", "page-mapping"),
         gated(case!(a_wait_across_devices_does_not_block_the_host)),
         case!(a_free_waits_for_a_peer).env("STRICT_PEER_ACCESS", "1"),
         case!(a_kernel_uses_the_other_device).fails(&[
@@ -27,9 +23,7 @@ pub fn cases() -> Vec<Case> {
             "argument 0",
             "belongs to device 0",
         ]),
-        case!(a_kernel_uses_the_other_device)
-            .suffixed("peers")
-            .env("STRICT_PEER_ACCESS", "1"),
+        case!(a_kernel_uses_the_other_device).suffixed("peers").env("STRICT_PEER_ACCESS", "1"),
         case!(a_third_device_is_chosen).fails(&["mgpuSetDefaultDevice"]),
     ]
 }
@@ -45,10 +39,7 @@ fn a_function_found_earlier_runs_on_each_device(mgpu: &Mgpu) {
         let stream = stream_on(mgpu, device);
         let block = mgpu.upload(&[1u32, 2], stream);
         mgpu.launch(function, 2, stream, &[&block, &device]);
-        assert_eq!(
-            mgpu.download::<i32>(block, 2, stream),
-            [3 + device, 6 + device]
-        );
+        assert_eq!(mgpu.download::<i32>(block, 2, stream), [3 + device, 6 + device]);
     }
 }
 

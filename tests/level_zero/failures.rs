@@ -36,24 +36,14 @@ const MODES: [(&str, &[(&str, &str)]); 2] = [
     ("current", &[]),
     (
         "old_driver_profiled",
-        &[
-            (
-                "STRICT_WITHOUT",
-                "init-drivers,default-context,page-mapping",
-            ),
-            ("MGPU_PROFILE", "1"),
-        ],
+        &[("STRICT_WITHOUT", "init-drivers,default-context,page-mapping"), ("MGPU_PROFILE", "1")],
     ),
 ];
 
 pub fn cases() -> Vec<Case> {
     let succeeds = |case: Case| case.judge(|child| assert_right(&child.run()));
     let without = |name, list: &str| {
-        succeeds(
-            case!(workload)
-                .suffixed(&format!("without_{name}"))
-                .env("STRICT_WITHOUT", list),
-        )
+        succeeds(case!(workload).suffixed(&format!("without_{name}")).env("STRICT_WITHOUT", list))
     };
     let mut cases = vec![without("anything", &FEATURES.join(","))];
     cases.extend(FEATURES.map(|feature| without(feature, feature)));
@@ -65,9 +55,7 @@ pub fn cases() -> Vec<Case> {
     }));
     for (index, (mode, variables)) in MODES.into_iter().enumerate() {
         let case = case!(workload).suffixed(&format!("each_call_fails::{mode}"));
-        let case = variables
-            .iter()
-            .fold(case, |case, (name, value)| case.env(name, value));
+        let case = variables.iter().fold(case, |case, (name, value)| case.env(name, value));
         cases.push(case.judge(move |child| fail_each_call(child, index)));
     }
     cases

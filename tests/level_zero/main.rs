@@ -27,9 +27,5 @@ fn main() {
         ("printf", printf::cases()),
     ];
     let on_strict = |cases: Vec<Case>| cases.into_iter().map(|case| case.only(Target::is_strict));
-    support::run(
-        groups
-            .map(|(name, cases)| (name, on_strict(cases).collect()))
-            .into(),
-    );
+    support::run(groups.map(|(name, cases)| (name, on_strict(cases).collect())).into());
 }

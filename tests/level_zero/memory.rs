@@ -20,10 +20,8 @@ pub fn cases() -> Vec<Case> {
         case!(allocation_empties_the_pool),
         traced(case!(allocation_tries_again))
             .env("STRICT_FAIL", "zeMemAllocDevice:1:out-of-device-memory"),
-        case!(launch_tries_again).env(
-            "STRICT_FAIL",
-            "zeCommandListAppendLaunchKernel:1:out-of-device-memory",
-        ),
+        case!(launch_tries_again)
+            .env("STRICT_FAIL", "zeCommandListAppendLaunchKernel:1:out-of-device-memory"),
         case!(launch_tries_again)
             .suffixed("build")
             .env("MGPU_CACHE_DIR", "off")
@@ -43,12 +41,7 @@ fn store_at_the_end(mgpu: &Mgpu, start: usize) {
 
 fn a_kernel_reaches_the_end_of_a_large_block(mgpu: &Mgpu) {
     // The module is first built for small blocks.
-    mgpu.launch(
-        basic(mgpu, "store_byte"),
-        1,
-        NULL,
-        &[&mgpu.alloc(1, NULL, 0), &0i64, &1u8],
-    );
+    mgpu.launch(basic(mgpu, "store_byte"), 1, NULL, &[&mgpu.alloc(1, NULL, 0), &0i64, &1u8]);
     for shared in [0, 1] {
         let block = mgpu.alloc(LARGE, NULL, shared);
         store_at_the_end(mgpu, block);
@@ -74,10 +67,7 @@ fn allocation_waits_for_pending_frees(mgpu: &Mgpu) {
         mgpu.free(block, stream);
     }
     streams.into_iter().for_each(|stream| mgpu.sync(stream));
-    assert_eq!(
-        mgpu.download::<u32>(results, 10, NULL),
-        Vec::from_iter(0..10)
-    );
+    assert_eq!(mgpu.download::<u32>(results, 10, NULL), Vec::from_iter(0..10));
 }
 
 fn allocation_empties_the_pool(mgpu: &Mgpu) {

@@ -33,11 +33,7 @@ pub fn cases() -> Vec<Case> {
     let refused = |outcome: Outcome| outcome.assert_error(&["native binary", "another device"]);
     vec![
         scaling("single", ours, clean as fn(Outcome)),
-        scaling(
-            "fat",
-            |child| archive(&[foreign(child), ours(child)]),
-            clean,
-        ),
+        scaling("fat", |child| archive(&[foreign(child), ours(child)]), clean),
         scaling("foreign", foreign, refused),
         scaling("foreign_fat", |child| archive(&[foreign(child)]), refused),
         scaling("truncated", |child| ours(child)[..200].to_vec(), refused),
@@ -46,28 +42,20 @@ pub fn cases() -> Vec<Case> {
         })
         .env("STRICT_WITHOUT", "argument-sizes"),
         native("takes_local_memory", reverses, ours, clean),
-        native(
-            "reaches_mapped_pages",
-            scales_registered_memory,
-            ours,
-            clean,
-        ),
+        native("reaches_mapped_pages", scales_registered_memory, ours, clean),
         native("reaches_a_mirror", scales_registered_memory, ours, clean)
             .env("STRICT_WITHOUT", "page-mapping"),
         native("prints", greets, ours, |outcome| {
             outcome.assert_success();
             assert_eq!(outcome.stdout, "native\n");
         }),
-        case!(steps_once)
-            .suffixed("build_log")
-            .env("MGPU_BUILD_FLAGS", "-no-such-flag")
-            .fails(&["failed to build", "build log", "no-such-flag"]),
-        case!(steps_once)
-            .suffixed("disk_cache")
-            .judge(the_cache_serves_only_its_own_model),
-        case!(uses_f64)
-            .env("STRICT_WITHOUT", "fp64")
-            .fails(&["Float64"]),
+        case!(steps_once).suffixed("build_log").env("MGPU_BUILD_FLAGS", "-no-such-flag").fails(&[
+            "failed to build",
+            "build log",
+            "no-such-flag",
+        ]),
+        case!(steps_once).suffixed("disk_cache").judge(the_cache_serves_only_its_own_model),
+        case!(uses_f64).env("STRICT_WITHOUT", "fp64").fails(&["Float64"]),
     ]
 }
 
@@ -78,16 +66,11 @@ fn native(
     binary: fn(&Child) -> Vec<u8>,
     check: fn(Outcome),
 ) -> Case {
-    let case = Case::new(
-        &format!("a_native_binary_{name}"),
-        move |mgpu| match env::var_os(COMPILE_TO) {
+    let case =
+        Case::new(&format!("a_native_binary_{name}"), move |mgpu| match env::var_os(COMPILE_TO) {
             Some(path) => fs::write(path, compile_with_the_driver()).unwrap(),
-            None => body(
-                mgpu,
-                mgpu.load(&fs::read(env::var_os(BINARY).unwrap()).unwrap()),
-            ),
-        },
-    );
+            None => body(mgpu, mgpu.load(&fs::read(env::var_os(BINARY).unwrap()).unwrap())),
+        });
     case.judge(move |child| {
         let path = child.scratch().join("binary");
         fs::write(&path, binary(child)).unwrap();
@@ -123,9 +106,7 @@ fn compile_with_the_driver() -> Vec<u8> {
 
 fn compiled(child: &Child, variables: &[(&str, &str)]) -> Vec<u8> {
     let path = child.scratch().join("compiled");
-    child
-        .run_with(&[variables, &[(COMPILE_TO, path.to_str().unwrap())]].concat())
-        .assert_clean();
+    child.run_with(&[variables, &[(COMPILE_TO, path.to_str().unwrap())]].concat()).assert_clean();
     fs::read(path).unwrap()
 }
 
@@ -150,21 +131,13 @@ fn scales(mgpu: &Mgpu, module: Handle) {
     for device in 0..2 {
         mgpu.set_default_device(device);
         let block = mgpu.upload(&[1u32, 2], NULL);
-        mgpu.launch(
-            mgpu.function(module, "scale"),
-            2,
-            NULL,
-            &[&block, &3u8, &10u64],
-        );
+        mgpu.launch(mgpu.function(module, "scale"), 2, NULL, &[&block, &3u8, &10u64]);
         assert_eq!(mgpu.download::<u32>(block, 2, NULL), [13, 16]);
     }
 }
 
 fn reverses(mgpu: &Mgpu, module: Handle) {
-    let (block, function) = (
-        mgpu.upload(&[1u32, 2, 3], NULL),
-        mgpu.function(module, "reverse"),
-    );
+    let (block, function) = (mgpu.upload(&[1u32, 2, 3], NULL), mgpu.function(module, "reverse"));
     mgpu.launch_shaped(function, [1; 3], [3, 1, 1], 12, NULL, &[&block, &0usize]);
     assert_eq!(mgpu.download::<u32>(block, 3, NULL), [3, 2, 1]);
 }
@@ -173,12 +146,7 @@ fn scales_registered_memory(mgpu: &Mgpu, module: Handle) {
     let cell = host_pages(1) + 40;
     mgpu.register(cell, 4);
     write(cell, 0, 2);
-    mgpu.launch(
-        mgpu.function(module, "scale"),
-        1,
-        NULL,
-        &[&cell, &3u8, &10u64],
-    );
+    mgpu.launch(mgpu.function(module, "scale"), 1, NULL, &[&cell, &3u8, &10u64]);
     mgpu.sync(NULL);
     assert_eq!(read(cell, 0), 16);
 }
@@ -203,9 +171,7 @@ fn the_cache_serves_only_its_own_model(child: &Child) {
     let compiles = |variables: &[(&str, &str)]| {
         fs::write(&trace, "").unwrap();
         let mut command = child.command();
-        command
-            .env("MGPU_CACHE_DIR", &cache)
-            .env(trace::VARIABLE, &trace);
+        command.env("MGPU_CACHE_DIR", &cache).env(trace::VARIABLE, &trace);
         Outcome::of(command.envs(variables.iter().copied())).assert_clean();
         // Only a module that was built from SPIR-V is saved.
         Calls::read(&trace).count("zeModuleGetNativeBinary") > 0
@@ -214,20 +180,10 @@ fn the_cache_serves_only_its_own_model(child: &Child) {
     assert!(!compiles(&[]));
     assert!(compiles(&[OTHER_MODEL]));
     assert!(!compiles(&[]));
-    assert!(
-        compiles(&[("STRICT_FAIL", "zeModuleCreate:1")]),
-        "a refused entry is built anew"
-    );
+    assert!(compiles(&[("STRICT_FAIL", "zeModuleCreate:1")]), "a refused entry is built anew");
 }
 
 fn uses_f64(mgpu: &Mgpu) {
-    let module = mgpu.load(&kernels::compile(
-        "kernel void third(global double *x) { *x /= 3; }",
-    ));
-    mgpu.launch(
-        mgpu.function(module, "third"),
-        1,
-        NULL,
-        &[&mgpu.alloc(8, NULL, 0)],
-    );
+    let module = mgpu.load(&kernels::compile("kernel void third(global double *x) { *x /= 3; }"));
+    mgpu.launch(mgpu.function(module, "third"), 1, NULL, &[&mgpu.alloc(8, NULL, 0)]);
 }

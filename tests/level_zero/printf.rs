@@ -9,17 +9,13 @@ type Wait = fn(&Mgpu, Handle, usize);
 const WAITS: [(&str, Wait); 9] = [
     ("stream", |mgpu, stream, _| mgpu.sync(stream)),
     ("stream_as_event", |mgpu, stream, _| mgpu.sync_event(stream)),
-    ("event", |mgpu, stream, _| {
-        mgpu.sync_event(recorded(mgpu, stream))
-    }),
+    ("event", |mgpu, stream, _| mgpu.sync_event(recorded(mgpu, stream))),
     ("event_with_later_work", |mgpu, stream, page| {
         let event = recorded(mgpu, stream);
         step(mgpu, page, 1, 0, stream);
         mgpu.sync_event(event);
     }),
-    ("dependent_stream", |mgpu, stream, _| {
-        mgpu.sync(dependent(mgpu, stream))
-    }),
+    ("dependent_stream", |mgpu, stream, _| mgpu.sync(dependent(mgpu, stream))),
     ("event_on_another_device", |mgpu, stream, _| {
         mgpu.set_default_device(1);
         mgpu.sync_event(recorded(mgpu, dependent(mgpu, stream)));

@@ -45,8 +45,6 @@ impl Calls {
 pub fn traced(case: Case) -> Case {
     case.judge(|child| {
         let path = child.scratch().join("trace");
-        child
-            .run_with(&[(VARIABLE, path.to_str().unwrap())])
-            .assert_clean();
+        child.run_with(&[(VARIABLE, path.to_str().unwrap())]).assert_clean();
     })
 }

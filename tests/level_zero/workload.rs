@@ -27,12 +27,7 @@ pub fn workload(mgpu: &Mgpu) {
     step(mgpu, page, 1, 1, first);
     mgpu.record(event, first);
     let module = mgpu.load(&kernels::spirv("printf.cl"));
-    mgpu.launch(
-        mgpu.function(module, "greet"),
-        1,
-        second,
-        &[&cell, &1u32, &0u32],
-    );
+    mgpu.launch(mgpu.function(module, "greet"), 1, second, &[&cell, &1u32, &0u32]);
     mgpu.unload(module);
     mgpu.sync_event(event);
     assert_eq!(read(page, 0), 7);

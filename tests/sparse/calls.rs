@@ -85,52 +85,29 @@ impl Product {
     }
 
     pub fn spmv(&self) {
-        let Self {
-            modes: [mode, _],
-            operands: [a, x, y],
-            compute,
-            stream,
-        } = *self;
-        self.with_buffer(
-            (calls().spmv_size)(mode, a, x, y, compute, stream),
-            |buffer| (calls().spmv)(mode, a, x, y, compute, buffer, stream),
-        );
+        let Self { modes: [mode, _], operands: [a, x, y], compute, stream } = *self;
+        self.with_buffer((calls().spmv_size)(mode, a, x, y, compute, stream), |buffer| {
+            (calls().spmv)(mode, a, x, y, compute, buffer, stream)
+        });
     }
 
     pub fn spmm(&self) {
-        let Self {
-            modes: [p, q],
-            operands: [a, b, c],
-            compute,
-            stream,
-        } = *self;
-        self.with_buffer(
-            (calls().spmm_size)(p, q, a, b, c, compute, stream),
-            |buffer| (calls().spmm)(p, q, a, b, c, compute, buffer, stream),
-        );
+        let Self { modes: [p, q], operands: [a, b, c], compute, stream } = *self;
+        self.with_buffer((calls().spmm_size)(p, q, a, b, c, compute, stream), |buffer| {
+            (calls().spmm)(p, q, a, b, c, compute, buffer, stream)
+        });
     }
 
     pub fn sddmm(&self) {
-        let Self {
-            modes: [p, q],
-            operands: [a, b, c],
-            compute,
-            stream,
-        } = *self;
-        self.with_buffer(
-            (calls().sddmm_size)(p, q, a, b, c, compute, stream),
-            |buffer| (calls().sddmm)(p, q, a, b, c, compute, buffer, stream),
-        );
+        let Self { modes: [p, q], operands: [a, b, c], compute, stream } = *self;
+        self.with_buffer((calls().sddmm_size)(p, q, a, b, c, compute, stream), |buffer| {
+            (calls().sddmm)(p, q, a, b, c, compute, buffer, stream)
+        });
     }
 
     /// `positions` is C's array of them. The sizes are those of a coordinate and a value.
     pub fn spgemm(&self, positions: usize, [coordinate, value]: [usize; 2]) -> Filled {
-        let Self {
-            modes: [p, q],
-            operands: [a, b, c],
-            compute,
-            stream,
-        } = *self;
+        let Self { modes: [p, q], operands: [a, b, c], compute, stream } = *self;
         let product = (calls().product)(stream);
         for step in [calls().estimate, calls().compute] {
             let bytes = step(product, p, q, a, b, c, compute, 0, 0, stream);
@@ -145,10 +122,6 @@ impl Product {
         (calls().set_csr)(c, positions, coordinates, values, stream);
         (calls().copy)(product, p, q, a, b, c, compute, stream);
         (calls().destroy_product)(product, stream);
-        Filled {
-            entries,
-            coordinates,
-            values,
-        }
+        Filled { entries, coordinates, values }
     }
 }

@@ -27,12 +27,7 @@ pub struct Operand {
 
 impl<'a> Device<'a> {
     pub fn new(mgpu: &'a Mgpu) -> Self {
-        Self {
-            mgpu,
-            stream: mgpu.stream(),
-            blocks: Vec::new(),
-            descriptors: Vec::new(),
-        }
+        Self { mgpu, stream: mgpu.stream(), blocks: Vec::new(), descriptors: Vec::new() }
     }
 
     pub fn upload(&mut self, bytes: &[u8]) -> usize {
@@ -64,12 +59,7 @@ impl<'a> Device<'a> {
         let block = self.upload(&value.encode(values));
         let handle = create(block);
         self.descriptors.push((destroy, handle));
-        Operand {
-            handle,
-            values: block,
-            count: values.len(),
-            value,
-        }
+        Operand { handle, values: block, count: values.len(), value }
     }
 
     pub fn vector(&mut self, values: &[f64], value: Value) -> Operand {
@@ -99,13 +89,7 @@ impl<'a> Device<'a> {
         [position, coordinate]: [Index; 2],
         value: Value,
     ) -> Operand {
-        let Sparse {
-            rows,
-            columns,
-            format,
-            block,
-            ..
-        } = *matrix;
+        let Sparse { rows, columns, format, block, .. } = *matrix;
         let (row_list, column_list): (Vec<_>, Vec<_>) = matrix.places.iter().copied().unzip();
         let positions = |sorted: &[usize], count: usize| {
             position.encode((0..=count).map(|major| sorted.partition_point(|&it| it < major)))
@@ -114,16 +98,10 @@ impl<'a> Device<'a> {
             Format::Csr | Format::Bsr => {
                 (positions(&row_list, rows), coordinate.encode(column_list))
             }
-            Format::Csc => (
-                positions(&column_list, columns),
-                coordinate.encode(row_list),
-            ),
+            Format::Csc => (positions(&column_list, columns), coordinate.encode(row_list)),
             Format::Coo => (coordinate.encode(row_list), coordinate.encode(column_list)),
             Format::CooPairs => {
-                let pairs = matrix
-                    .places
-                    .iter()
-                    .flat_map(|&(row, column)| [row, column]);
+                let pairs = matrix.places.iter().flat_map(|&(row, column)| [row, column]);
                 (coordinate.encode(pairs), Vec::new())
             }
         };
@@ -131,28 +109,21 @@ impl<'a> Device<'a> {
         let (count, stream) = (matrix.places.len(), self.stream);
         let (p, i, d) = (position as i32, coordinate as i32, value as i32);
         let create = calls();
-        self.operand(
-            &matrix.values,
-            value,
-            calls().destroy_sparse,
-            |values| match format {
-                Format::Csr => {
-                    (create.csr)(rows, columns, count, first, second, values, p, i, d, stream)
-                }
-                Format::Csc => {
-                    (create.csc)(rows, columns, count, first, second, values, p, i, d, stream)
-                }
-                Format::Coo => {
-                    (create.coo)(rows, columns, count, first, second, values, i, d, stream)
-                }
-                Format::CooPairs => {
-                    (create.coo_pairs)(rows, columns, count, first, values, i, d, stream)
-                }
-                Format::Bsr => (create.bsr)(
-                    rows, columns, count, block.0, block.1, first, second, values, p, i, d, stream,
-                ),
-            },
-        )
+        self.operand(&matrix.values, value, calls().destroy_sparse, |values| match format {
+            Format::Csr => {
+                (create.csr)(rows, columns, count, first, second, values, p, i, d, stream)
+            }
+            Format::Csc => {
+                (create.csc)(rows, columns, count, first, second, values, p, i, d, stream)
+            }
+            Format::Coo => (create.coo)(rows, columns, count, first, second, values, i, d, stream),
+            Format::CooPairs => {
+                (create.coo_pairs)(rows, columns, count, first, values, i, d, stream)
+            }
+            Format::Bsr => (create.bsr)(
+                rows, columns, count, block.0, block.1, first, second, values, p, i, d, stream,
+            ),
+        })
     }
 
     /// Computes in the type of the result, as the sparsifier does.

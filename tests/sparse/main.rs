@@ -22,9 +22,7 @@ fn everywhere(case: Case) -> Vec<Case> {
     vec![
         case,
         checked.only(Target::is_opencl_cpu),
-        without_f64
-            .only(Target::is_strict)
-            .env("STRICT_WITHOUT", "fp64"),
+        without_f64.only(Target::is_strict).env("STRICT_WITHOUT", "fp64"),
     ]
 }
 

@@ -14,11 +14,7 @@ pub struct Dense {
 impl Dense {
     pub fn filled((rows, columns): (usize, usize), value: impl FnMut() -> f64) -> Self {
         let values = std::iter::repeat_with(value).take(rows * columns).collect();
-        Self {
-            rows,
-            columns,
-            values,
-        }
+        Self { rows, columns, values }
     }
 
     pub fn random(rng: &mut Rng, shape: (usize, usize), value: Value) -> Self {
@@ -63,13 +59,8 @@ pub enum Format {
     Bsr,
 }
 
-pub const FORMATS: [Format; 5] = [
-    Format::Csr,
-    Format::Csc,
-    Format::Coo,
-    Format::CooPairs,
-    Format::Bsr,
-];
+pub const FORMATS: [Format; 5] =
+    [Format::Csr, Format::Csc, Format::Coo, Format::CooPairs, Format::Bsr];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pattern {
@@ -115,9 +106,7 @@ impl Sparse {
         value: Value,
     ) -> Self {
         let mut side = |length: usize| match format {
-            Format::Bsr => (1..=rng.usize(2..6))
-                .rfind(|&it| length.is_multiple_of(it))
-                .unwrap(),
+            Format::Bsr => (1..=rng.usize(2..6)).rfind(|&it| length.is_multiple_of(it)).unwrap(),
             _ => 1,
         };
         let block = (side(shape.0), side(shape.1));
@@ -126,9 +115,7 @@ impl Sparse {
         for row in (0..rows).filter(|_| columns > 0) {
             let mut some = |most: usize| match rng.u8(..3) {
                 0 => Vec::new(),
-                _ => (0..rng.usize(..=most))
-                    .map(|_| rng.usize(..columns))
-                    .collect(),
+                _ => (0..rng.usize(..=most)).map(|_| rng.usize(..columns)).collect(),
             };
             let mut row_columns = match pattern {
                 Pattern::NoEntries => Vec::new(),
@@ -152,17 +139,8 @@ impl Sparse {
             Format::Coo | Format::CooPairs if rng.bool() => rng.shuffle(&mut places),
             _ => {}
         }
-        let values = (0..places.len() * block.0 * block.1)
-            .map(|_| value.random(rng))
-            .collect();
-        Self {
-            format,
-            rows,
-            columns,
-            block,
-            places,
-            values,
-        }
+        let values = (0..places.len() * block.0 * block.1).map(|_| value.random(rng)).collect();
+        Self { format, rows, columns, block, places, values }
     }
 
     pub fn shape(&self) -> (usize, usize) {
@@ -189,11 +167,7 @@ impl Sparse {
     /// Non-zero exactly where a value is stored.
     pub fn pattern(&self) -> Dense {
         let values = vec![1.0; self.values.len()];
-        Self {
-            values,
-            ..self.clone()
-        }
-        .dense()
+        Self { values, ..self.clone() }.dense()
     }
 }
 

@@ -26,11 +26,7 @@ pub fn cases() -> Vec<Case> {
         case!(threads_share_descriptors),
         case!(the_second_device).only(Target::is_strict),
     ];
-    cases.extend(
-        [case!(spmv), case!(spmm), case!(sddmm)]
-            .map(everywhere)
-            .concat(),
-    );
+    cases.extend([case!(spmv), case!(spmm), case!(sddmm)].map(everywhere).concat());
     cases
 }
 
@@ -40,11 +36,7 @@ fn spmv(mgpu: &Mgpu) {
 
 fn spmm(mgpu: &Mgpu) {
     trials::each(|mut trial| {
-        let most = if trial.pattern == Pattern::LongRow {
-            5
-        } else {
-            40
-        };
+        let most = if trial.pattern == Pattern::LongRow { 5 } else { 40 };
         let columns = trial.rng.usize(..=most);
         times_dense(mgpu, &mut trial, Some(columns));
     });
@@ -52,33 +44,19 @@ fn spmm(mgpu: &Mgpu) {
 
 /// SpMM with that many columns, or SpMV.
 fn times_dense(mgpu: &Mgpu, trial: &mut Trial, columns: Option<usize>) {
-    let Trial {
-        factors,
-        result,
-        modes,
-        ..
-    } = *trial;
+    let Trial { factors, result, modes, .. } = *trial;
     let rng = &mut trial.rng;
     let a = Sparse::random(rng, trial.format, trial.shape, trial.pattern, factors);
     let ((m, k), n) = (stored_shape(trial.shape, modes[0]), columns.unwrap_or(1));
-    let (b, c) = (
-        Dense::random(rng, (k, n), factors),
-        Dense::random(rng, (m, n), factors),
-    );
+    let (b, c) = (Dense::random(rng, (k, n), factors), Dense::random(rng, (m, n), factors));
     let mut device = Device::new(mgpu);
     let on_device = device.sparse(rng, &a, factors);
     let sum = if columns.is_some() {
-        let (b, c) = (
-            device.matrix(&b.op(modes[1]), factors),
-            device.matrix(&c, result),
-        );
+        let (b, c) = (device.matrix(&b.op(modes[1]), factors), device.matrix(&c, result));
         device.product(modes, [on_device, b, c]).spmm();
         c
     } else {
-        let (x, y) = (
-            device.vector(&b.values, factors),
-            device.vector(&c.values, result),
-        );
+        let (x, y) = (device.vector(&b.values, factors), device.vector(&c.values, result));
         device.product(modes, [on_device, x, y]).spmv();
         y
     };
@@ -89,22 +67,10 @@ fn times_dense(mgpu: &Mgpu, trial: &mut Trial, columns: Option<usize>) {
 
 fn sddmm(mgpu: &Mgpu) {
     trials::each(|mut trial| {
-        let Trial {
-            factors,
-            result,
-            modes,
-            shape,
-            ..
-        } = trial;
+        let Trial { factors, result, modes, shape, .. } = trial;
         let rng = &mut trial.rng;
         let c = Sparse::random(rng, trial.format, shape, trial.pattern, factors);
-        let k = rng.usize(
-            ..=if trial.pattern == Pattern::LongRow {
-                4
-            } else {
-                20
-            },
-        );
+        let k = rng.usize(..=if trial.pattern == Pattern::LongRow { 4 } else { 20 });
         let a = Dense::random(rng, (shape.0, k), factors);
         let b = Dense::random(rng, (k, shape.1), factors);
         let mut device = Device::new(mgpu);
@@ -132,11 +98,7 @@ fn check_spmv(mgpu: &Mgpu, a: &Sparse, indices: [Index; 2], value: Value, mode: 
     }
     let mut device = Device::new(mgpu);
     let y = device.vector(&vec![0.0; m], value);
-    let operands = [
-        device.sparse_with(a, indices, value),
-        device.vector(&x, value),
-        y,
-    ];
+    let operands = [device.sparse_with(a, indices, value), device.vector(&x, value), y];
     device.product([mode, 0], operands).spmv();
     let context = format!("{indices:?} {value:?} mode {mode}");
     value.assert_holds(&device.finish(y), &exact, &context);
@@ -147,16 +109,10 @@ fn every_pair_of_index_types(mgpu: &Mgpu) {
     let rng = &mut Rng::with_seed(1);
     for pattern in [Pattern::Banded(21), Pattern::Scattered(21)] {
         let a = Sparse::random(rng, Format::Csr, (70, 90), pattern, Value::F32);
-        for indices in all
-            .into_iter()
-            .flat_map(|first| all.map(|second| [first, second]))
-        {
-            for (value, mode) in [
-                (Value::F32, 0),
-                (Value::F64, 0),
-                (Value::I32, 0),
-                (Value::F32, 1),
-            ] {
+        for indices in all.into_iter().flat_map(|first| all.map(|second| [first, second])) {
+            for (value, mode) in
+                [(Value::F32, 0), (Value::F64, 0), (Value::I32, 0), (Value::F32, 1)]
+            {
                 check_spmv(mgpu, &a, indices, value, mode);
             }
         }
@@ -185,10 +141,7 @@ fn coordinates_use_all_their_bits(mgpu: &Mgpu) {
     // Positions and coordinates pass 2^15, and a run of columns wraps around 2^16.
     let first_row = (0..40_000).map(|column| (0, column, 1.0));
     let wrapping = (65_532..65_540).map(|column| (1, column % 65_536, 2.0));
-    let entries: Vec<_> = first_row
-        .chain(wrapping)
-        .chain((0..8).map(|it| (2, it, 3.0)))
-        .collect();
+    let entries: Vec<_> = first_row.chain(wrapping).chain((0..8).map(|it| (2, it, 3.0))).collect();
     let a = Sparse::csr((4, 65_536), &entries);
     for mode in [0, 1] {
         check_spmv(mgpu, &a, [Index::U16; 2], Value::F32, mode);
@@ -203,13 +156,7 @@ fn columns_that_only_look_consecutive(mgpu: &Mgpu) {
 
 fn tiles_of_thousands_of_narrow_rows(mgpu: &Mgpu) {
     let (shape, pattern) = ((200_001, 5000), Pattern::Banded(4));
-    let a = Sparse::random(
-        &mut Rng::with_seed(1),
-        Format::Csr,
-        shape,
-        pattern,
-        Value::F32,
-    );
+    let a = Sparse::random(&mut Rng::with_seed(1), Format::Csr, shape, pattern, Value::F32);
     check_spmv(mgpu, &a, [Index::U32; 2], Value::F32, 0);
 }
 
@@ -219,10 +166,8 @@ fn arrays_may_be_longer_than_their_positions_say(mgpu: &Mgpu) {
         let positions = device.upload(&Index::U32.encode([1, 2, 3]));
         let coordinates = device.upload(&Index::U32.encode([1 << 30, 1, 0, 1 << 30]));
         let values = device.upload(&Value::F32.encode(&[f64::NAN, 2.0, 3.0, f64::NAN]));
-        let (x, y) = (
-            device.vector(&[1.0, 10.0], Value::F32),
-            device.vector(&[0.0; 2], Value::F32),
-        );
+        let (x, y) =
+            (device.vector(&[1.0, 10.0], Value::F32), device.vector(&[0.0; 2], Value::F32));
         let mut product = device.product([mode, 0], [x, x, y]);
         product.operands[0] = (calls().csr)(2, 2, 4, positions, coordinates, values, 2, 2, 0, 0);
         product.spmv();
@@ -253,25 +198,17 @@ fn products_keep_stream_order(mgpu: &Mgpu) {
     let (event, other) = (mgpu.event(), mgpu.stream());
     mgpu.record(event, device.stream);
     mgpu.wait_event(other, event);
-    assert_eq!(
-        mgpu.download::<i32>(x.values, 2, other),
-        host_x.map(|it| it as i32)
-    );
+    assert_eq!(mgpu.download::<i32>(x.values, 2, other), host_x.map(|it| it as i32));
 }
 
 fn a_missing_or_short_buffer_is_not_overrun(mgpu: &Mgpu) {
     for bytes in [0, 1, 60] {
         let mut device = Device::new(mgpu);
         let a = device.sparse_with(&swap(), [Index::U32; 2], Value::F32);
-        let (x, y) = (
-            device.vector(&[1.0, 10.0], Value::F32),
-            device.vector(&[0.0; 2], Value::F32),
-        );
+        let (x, y) =
+            (device.vector(&[1.0, 10.0], Value::F32), device.vector(&[0.0; 2], Value::F32));
         assert!((calls().spmv_size)(1, a.handle, x.handle, y.handle, 0, device.stream) > bytes);
-        assert_eq!(
-            (calls().spmv_size)(0, a.handle, x.handle, y.handle, 0, device.stream),
-            0
-        );
+        assert_eq!((calls().spmv_size)(0, a.handle, x.handle, y.handle, 0, device.stream), 0);
         let buffer = device.upload(&vec![0xff; bytes]);
         (calls().spmv)(1, a.handle, x.handle, y.handle, 0, buffer, device.stream);
         assert_eq!(device.finish(y), [20.0, 1.0]);
@@ -302,17 +239,10 @@ fn scale(
     x: &[f64],
     y: &[f64],
 ) -> Vec<f64> {
-    let entries: Vec<_> = diagonal
-        .iter()
-        .enumerate()
-        .map(|(at, &it)| (at, at, it))
-        .collect();
+    let entries: Vec<_> = diagonal.iter().enumerate().map(|(at, &it)| (at, at, it)).collect();
     let mut device = Device::new(mgpu);
-    let a = device.sparse_with(
-        &Sparse::csr((x.len(), x.len()), &entries),
-        [Index::U32; 2],
-        factors,
-    );
+    let a =
+        device.sparse_with(&Sparse::csr((x.len(), x.len()), &entries), [Index::U32; 2], factors);
     let (x, y) = (device.vector(x, factors), device.vector(y, result));
     device.product([0, 0], [a, x, y]).spmv();
     device.finish(y)
@@ -361,10 +291,7 @@ fn threads_share_descriptors(mgpu: &Mgpu) {
                 let mut device = Device::new(mgpu);
                 let y = device.vector(&[0.0; 2], Value::F32);
                 (0..10).for_each(|_| device.product([mode, 0], [a, x, y]).spmv());
-                assert_eq!(
-                    device.finish(y),
-                    [[100.0, 20.0], [200.0, 10.0]][mode as usize]
-                );
+                assert_eq!(device.finish(y), [[100.0, 20.0], [200.0, 10.0]][mode as usize]);
             });
         }
     });

@@ -58,16 +58,7 @@ pub fn each(mut run: impl FnMut(Trial)) {
             let name = format!(
                 "seed {seed}: {format:?} {shape:?} {pattern:?}, modes {modes:?}, {factors:?} to {result:?}"
             );
-            run(Trial {
-                rng: rng.fork(),
-                factors,
-                result,
-                format,
-                modes,
-                shape,
-                pattern,
-                name,
-            });
+            run(Trial { rng: rng.fork(), factors, result, format, modes, shape, pattern, name });
         }
     }
 }

@@ -10,12 +10,7 @@ use crate::support::{Case, Mgpu};
 use crate::types::{TYPE_PAIRS, Value};
 
 pub fn cases() -> Vec<Case> {
-    vec![
-        case!(two_of_four),
-        case!(two_of_four)
-            .suffixed("checked")
-            .env("MGPU_CHECK", "1"),
-    ]
+    vec![case!(two_of_four), case!(two_of_four).suffixed("checked").env("MGPU_CHECK", "1")]
 }
 
 /// Descriptor storage as the compiler makes it: of its sizes, and not initialised.
@@ -39,14 +34,7 @@ fn two_of_four(mgpu: &Mgpu) {
     (calls().create_lt_env)();
     let rng = &mut Rng::with_seed(1);
     for types in TYPE_PAIRS {
-        for shape in [
-            [0, 4, 3],
-            [3, 0, 2],
-            [2, 4, 0],
-            [1, 3, 1],
-            [16, 32, 16],
-            [33, 70, 9],
-        ] {
+        for shape in [[0, 4, 3], [3, 0, 2], [2, 4, 0], [1, 3, 1], [16, 32, 16], [33, 70, 9]] {
             for prune in 0..3 {
                 let modes = [rng.i32(0..3), rng.i32(0..3)];
                 check(mgpu, rng, types, shape, modes, prune);
@@ -72,11 +60,7 @@ fn check(
         *first = -128.0;
     }
     let kept = pruned(a.clone());
-    let stored = [
-        if prune == 0 { &kept } else { &a }.op(modes[0]),
-        b.op(modes[1]),
-        c.clone(),
-    ];
+    let stored = [if prune == 0 { &kept } else { &a }.op(modes[0]), b.op(modes[1]), c.clone()];
 
     let mut device = Device::new(mgpu);
     let (stream, mut storage) = (device.stream, storage());
@@ -84,25 +68,12 @@ fn check(
     let operands = [0, 1, 2].map(|at| {
         let (matrix, value) = (&stored[at], if at == 2 { result } else { factors });
         let operand = device.matrix(matrix, value);
-        let create = if at == 0 {
-            calls().lt_sparse
-        } else {
-            calls().lt_dense
-        };
-        create(
-            handles[at],
-            matrix.rows,
-            matrix.columns,
-            operand.values,
-            value as i32,
-            stream,
-        );
+        let create = if at == 0 { calls().lt_sparse } else { calls().lt_dense };
+        create(handles[at], matrix.rows, matrix.columns, operand.values, value as i32, stream);
         operand
     });
     let ([p, q, r], compute, mut sizes) = (handles, factors.is_integer().into(), [usize::MAX; 3]);
-    (calls().lt_sizes)(
-        &mut sizes, modes[0], modes[1], p, q, r, compute, prune, stream,
-    );
+    (calls().lt_sizes)(&mut sizes, modes[0], modes[1], p, q, r, compute, prune, stream);
     let buffers = sizes.map(|bytes| device.own(mgpu.alloc(bytes, stream, 0)));
     // The plan serves more than one call.
     for _ in 0..if result == Value::I32 { 2 } else { 1 } {
@@ -112,11 +83,7 @@ fn check(
     (calls().destroy_lt_dense)(q, stream);
     (calls().destroy_lt_dense)(r, stream);
 
-    factors.assert_holds(
-        &device.values(operands[0]),
-        &kept.op(modes[0]).values,
-        &name,
-    );
+    factors.assert_holds(&device.values(operands[0]), &kept.op(modes[0]).values, &name);
     let mut exact = c.plus_product(&kept, &b);
     if result == Value::I32 {
         exact = exact.plus_product(&kept, &b);

@@ -80,11 +80,7 @@ impl Value {
     #[track_caller]
     pub fn assert_holds(self, actual: &[f64], exact: &[f64], context: &str) {
         assert_eq!(actual.len(), exact.len(), "{context}");
-        for (at, (got, want)) in actual
-            .iter()
-            .zip(self.decode(&self.encode(exact)))
-            .enumerate()
-        {
+        for (at, (got, want)) in actual.iter().zip(self.decode(&self.encode(exact))).enumerate() {
             let same = *got == want || (got.is_nan() && want.is_nan());
             assert!(same, "value {at} is {got}, not {want}: {context}");
         }
@@ -119,16 +115,10 @@ impl Index {
 }
 
 fn pack(words: impl Iterator<Item = u64>, size: usize) -> Vec<u8> {
-    words
-        .flat_map(|word| word.to_le_bytes().into_iter().take(size))
-        .collect()
+    words.flat_map(|word| word.to_le_bytes().into_iter().take(size)).collect()
 }
 
 fn unpack(bytes: &[u8], size: usize) -> impl Iterator<Item = u64> {
-    let word = |chunk: &[u8]| {
-        chunk
-            .iter()
-            .rfold(0, |word, &byte| word << 8 | u64::from(byte))
-    };
+    let word = |chunk: &[u8]| chunk.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
     bytes.chunks(size).map(word)
 }

@@ -50,12 +50,7 @@ pub fn serve(body: &dyn Fn(&Mgpu)) {
 impl Child {
     pub(super) fn new(target: Target, case: &str, variables: Vec<(String, String)>) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        Self {
-            target,
-            case: case.to_owned(),
-            variables,
-            scratch,
-        }
+        Self { target, case: case.to_owned(), variables, scratch }
     }
 
     /// A folder of this test's own.
@@ -97,9 +92,7 @@ impl Outcome {
     pub fn of(command: &mut Command) -> Self {
         // Files, because a pipe would stay open for as long as any grandchild lives.
         let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
-        command
-            .stdout(stdout.try_clone().unwrap())
-            .stderr(stderr.try_clone().unwrap());
+        command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
         let status = command.status().unwrap();
         let [stdout, stderr] = [stdout, stderr].map(read_all);
         let first = format!("{}\n", FIRST_LINE.to_str().unwrap());
@@ -109,11 +102,7 @@ impl Outcome {
         for complaint in ["strict-driver:", "Warning:"] {
             assert!(!stderr.contains(complaint), "{status}\n{stderr}");
         }
-        Self {
-            status,
-            stdout: stdout.to_owned(),
-            stderr,
-        }
+        Self { status, stdout: stdout.to_owned(), stderr }
     }
 
     #[track_caller]
@@ -144,8 +133,6 @@ impl Outcome {
 
 fn read_all(mut file: File) -> String {
     let mut bytes = Vec::new();
-    file.rewind()
-        .and_then(|()| file.read_to_end(&mut bytes))
-        .unwrap();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
     String::from_utf8_lossy(&bytes).into_owned()
 }

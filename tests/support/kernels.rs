@@ -6,15 +6,9 @@ use std::process::Command;
 
 /// The SPIR-V of `tests/kernels/NAME`, an OpenCL C or `.spvasm` file.
 pub fn spirv(name: &str) -> Vec<u8> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/kernels")
-        .join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels").join(name);
     let source = std::fs::read_to_string(path).unwrap();
-    if name.ends_with(".spvasm") {
-        assemble(&source)
-    } else {
-        compile(&source)
-    }
+    if name.ends_with(".spvasm") { assemble(&source) } else { compile(&source) }
 }
 
 pub fn compile(opencl_c: &str) -> Vec<u8> {
@@ -39,14 +33,8 @@ fn translate(tool: &str, arguments: &str, source: &str) -> Vec<u8> {
         let (input, built) = (scratch.path().join("input"), scratch.path().join("output"));
         std::fs::write(&input, source).unwrap();
         let mut command = Command::new(tool);
-        command
-            .args(arguments.split_whitespace())
-            .arg(input)
-            .arg("-o")
-            .arg(&built);
-        let status = command
-            .status()
-            .unwrap_or_else(|error| panic!("{tool}: {error}"));
+        command.args(arguments.split_whitespace()).arg(input).arg("-o").arg(&built);
+        let status = command.status().unwrap_or_else(|error| panic!("{tool}: {error}"));
         assert!(status.success(), "{tool} failed on:\n{source}");
         std::fs::rename(built, &output).unwrap();
     }

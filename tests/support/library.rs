@@ -80,11 +80,7 @@ impl Mgpu {
 
     /// `MGPU_LIBRARY`, or the one that cargo built beside this executable.
     pub fn path() -> PathBuf {
-        let beside = || {
-            std::env::current_exe()
-                .unwrap()
-                .with_file_name("libmgpu_oneapi.so")
-        };
+        let beside = || std::env::current_exe().unwrap().with_file_name("libmgpu_oneapi.so");
         std::env::var_os("MGPU_LIBRARY").map_or_else(beside, PathBuf::from)
     }
 
@@ -113,14 +109,7 @@ impl Mgpu {
         stream: Handle,
         arguments: &[&dyn Argument],
     ) {
-        self.launch_shaped(
-            function,
-            [blocks as isize, 1, 1],
-            [1; 3],
-            0,
-            stream,
-            arguments,
-        );
+        self.launch_shaped(function, [blocks as isize, 1, 1], [1; 3], 0, stream, arguments);
     }
 
     pub fn launch_shaped(
@@ -132,10 +121,7 @@ impl Mgpu {
         stream: Handle,
         arguments: &[&dyn Argument],
     ) {
-        let params: Vec<_> = arguments
-            .iter()
-            .map(|&it| std::ptr::from_ref(it).addr())
-            .collect();
+        let params: Vec<_> = arguments.iter().map(|&it| std::ptr::from_ref(it).addr()).collect();
         // The compiler writes only the low half of this stack slot.
         let smem = 0x55e7_0000_0000 | i64::from(smem as u32);
         self.launch_raw(
@@ -164,12 +150,7 @@ impl Mgpu {
     /// Copies `count` values out, in the order of `stream`.
     pub fn download<T: Copy + Default>(&self, from: usize, count: usize, stream: Handle) -> Vec<T> {
         let mut values = vec![T::default(); count];
-        self.copy(
-            values.as_mut_ptr() as usize,
-            from,
-            size_of_val(&values[..]),
-            stream,
-        );
+        self.copy(values.as_mut_ptr() as usize, from, size_of_val(&values[..]), stream);
         values
     }
 }

@@ -85,17 +85,11 @@ impl Case {
 /// The `main` of a test executable with `harness = false`. Cases come in named groups.
 pub fn run(groups: Vec<(&str, Vec<Case>)>) {
     let cases = groups.into_iter().flat_map(|(group, cases)| {
-        cases.into_iter().map(move |case| Case {
-            name: format!("{group}::{}", case.name),
-            ..case
-        })
+        cases.into_iter().map(move |case| Case { name: format!("{group}::{}", case.name), ..case })
     });
     let cases: Vec<_> = cases.collect();
     if let Ok(name) = std::env::var(CASE_VARIABLE) {
-        let case = cases
-            .iter()
-            .find(|case| case.name == name)
-            .expect("an unknown case");
+        let case = cases.iter().find(|case| case.name == name).expect("an unknown case");
         return child::serve(&*case.body);
     }
 
@@ -105,20 +99,13 @@ pub fn run(groups: Vec<(&str, Vec<Case>)>) {
         let before = trials.len();
         for target in targets.iter().filter(|target| (case.applies)(target)) {
             let (case, target) = (case.clone(), target.clone());
-            trials.push(Trial::test(
-                format!("{}::{}", case.name, target.name),
-                move || {
-                    (case.judge)(&Child::new(target, &case.name, case.variables));
-                    Ok(())
-                },
-            ));
+            trials.push(Trial::test(format!("{}::{}", case.name, target.name), move || {
+                (case.judge)(&Child::new(target, &case.name, case.variables));
+                Ok(())
+            }));
         }
         let is_narrowed = targets.len() == 1;
-        assert!(
-            is_narrowed || trials.len() > before,
-            "{} applies to no target",
-            case.name
-        );
+        assert!(is_narrowed || trials.len() > before, "{} applies to no target", case.name);
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

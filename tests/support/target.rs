@@ -16,10 +16,7 @@ impl Target {
     /// The CPU device on two back ends, the strict driver, and each back end that has a real GPU.
     /// `MGPU_TEST_DEVICE` replaces the list by that one device.
     pub fn all() -> Vec<Self> {
-        let target = |name: &str, device: &str| Self {
-            name: name.into(),
-            device: device.into(),
-        };
+        let target = |name: &str, device: &str| Self { name: name.into(), device: device.into() };
         if let Ok(device) = std::env::var("MGPU_TEST_DEVICE") {
             return vec![target(&device.replace(':', "_"), &device)];
         }
@@ -29,11 +26,7 @@ impl Target {
             target("strict", "level_zero"),
         ];
         for (backend, devices) in mgpu_oneapi::devices() {
-            if devices
-                .unwrap_or_default()
-                .iter()
-                .any(|it| it.kind == DeviceKind::Gpu)
-            {
+            if devices.unwrap_or_default().iter().any(|it| it.kind == DeviceKind::Gpu) {
                 let name = backend.name();
                 all.push(target(&format!("{name}_gpu"), &format!("{name}:gpu")));
             }

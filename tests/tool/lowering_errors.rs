@@ -46,11 +46,7 @@ fn host_ops_that_are_left_behind() {
         ),
     ];
     for (host, fix) in cases {
-        assert_explained(
-            host,
-            "%w = arith.addf %v, %x : f32",
-            &["my program.mlir:5:", fix],
-        );
+        assert_explained(host, "%w = arith.addf %v, %x : f32", &["my program.mlir:5:", fix]);
     }
 }
 

@@ -40,9 +40,7 @@ impl Scratch {
 
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         // `cargo test` leaves the library it has just built beside the test, not beside the tool.
-        let library = env::current_exe()
-            .unwrap()
-            .with_file_name("libmgpu_oneapi.so");
+        let library = env::current_exe().unwrap().with_file_name("libmgpu_oneapi.so");
         let mut command = Command::new(program);
         command
             .current_dir(&self.0)
@@ -73,13 +71,7 @@ trait Expect {
     #[track_caller]
     fn succeeds(&mut self) -> String {
         let outcome = self.outcome();
-        assert_eq!(
-            outcome.status,
-            Some(0),
-            "{}{}",
-            outcome.stdout,
-            outcome.stderr
-        );
+        assert_eq!(outcome.status, Some(0), "{}{}", outcome.stdout, outcome.stderr);
         outcome.stdout
     }
 
@@ -91,10 +83,7 @@ trait Expect {
     #[track_caller]
     fn fails_with(&mut self, words: &[&str]) {
         let Outcome { status, stderr, .. } = self.outcome();
-        assert!(
-            status == Some(1) && stderr.starts_with("mgpu: "),
-            "{status:?}: {stderr}"
-        );
+        assert!(status == Some(1) && stderr.starts_with("mgpu: "), "{status:?}: {stderr}");
         assert_contains(&stderr, words);
     }
 }

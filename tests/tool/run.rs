@@ -13,11 +13,7 @@ fn every_example_prints_what_it_says() {
     for entry in fs::read_dir(in_repository("examples")).unwrap() {
         let example = entry.unwrap().path();
         let output = scratch.write("output", scratch.mgpu(&["run"]).arg(&example).succeeds());
-        scratch
-            .command("FileCheck")
-            .arg(example)
-            .stdin(File::open(output).unwrap())
-            .succeeds();
+        scratch.command("FileCheck").arg(example).stdin(File::open(output).unwrap()).succeeds();
     }
 }
 
@@ -45,14 +41,9 @@ fn standard_input_bytecode_and_lowered_programs_run() {
         .succeeds();
     assert_eq!(scratch.mgpu(&["run", "add.mlirbc"]).succeeds(), SUM);
 
-    scratch.write(
-        "lowered.mlir",
-        scratch.mgpu(&["lower", "add.mlir"]).succeeds(),
-    );
+    scratch.write("lowered.mlir", scratch.mgpu(&["lower", "add.mlir"]).succeeds());
     assert_eq!(scratch.mgpu(&["run", "lowered.mlir"]).succeeds(), SUM);
-    let commands = scratch
-        .mgpu(&["run", "lowered.mlir", "--print-commands"])
-        .succeeds();
+    let commands = scratch.mgpu(&["run", "lowered.mlir", "--print-commands"]).succeeds();
     assert!(!commands.contains("--pass-pipeline"), "{commands}");
 }
 
@@ -65,12 +56,8 @@ fn comments_and_strings_do_not_choose_the_pipeline() {
         }"#;
     scratch.write("decoy.mlir", decoy);
     scratch.write("plain.mlir", "func.func @main() { return }");
-    let commands = |file| {
-        scratch
-            .mgpu(&["run", "--print-commands", file])
-            .succeeds()
-            .replace(file, "")
-    };
+    let commands =
+        |file| scratch.mgpu(&["run", "--print-commands", file]).succeeds().replace(file, "");
     assert_eq!(commands("decoy.mlir"), commands("plain.mlir"));
 }
 
@@ -78,26 +65,15 @@ fn comments_and_strings_do_not_choose_the_pipeline() {
 fn printed_commands_run_in_a_shell() {
     let scratch = Scratch::new();
     scratch.write("needs a rewrite.mlir", VECTOR_ADD);
-    scratch.write(
-        "is stock.mlir",
-        include_str!("../../examples/device_memory.mlir"),
-    );
-    for (file, first, output) in [
-        ("needs a rewrite.mlir", "mgpu", SUM),
-        ("is stock.mlir", "mlir-opt", SQUARES),
-    ] {
-        let commands = scratch
-            .mgpu(&["run", file, "--print-commands", "--device", "sycl:cpu"])
-            .succeeds();
-        assert!(
-            shlex::split(&commands).unwrap()[0].ends_with(first),
-            "{commands}"
-        );
+    scratch.write("is stock.mlir", include_str!("../../examples/device_memory.mlir"));
+    for (file, first, output) in
+        [("needs a rewrite.mlir", "mgpu", SUM), ("is stock.mlir", "mlir-opt", SQUARES)]
+    {
+        let commands =
+            scratch.mgpu(&["run", file, "--print-commands", "--device", "sycl:cpu"]).succeeds();
+        assert!(shlex::split(&commands).unwrap()[0].ends_with(first), "{commands}");
         assert_contains(&commands, &["MGPU_DEVICE=sycl:cpu", "mlir-runner"]);
-        assert_eq!(
-            scratch.command("sh").args(["-c", &commands]).succeeds(),
-            output
-        );
+        assert_eq!(scratch.command("sh").args(["-c", &commands]).succeeds(), output);
     }
 }
 
@@ -115,10 +91,7 @@ fn the_program_has_the_input_output_and_exit_status() {
     scratch.write("exit.mlir", program);
     let input = File::open(scratch.write("input", [42])).unwrap();
     let outcome = scratch.mgpu(&["run", "exit.mlir"]).stdin(input).outcome();
-    assert_eq!(
-        (outcome.status, outcome.stdout.as_str()),
-        (Some(42), "leaving\n")
-    );
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (Some(42), "leaving\n"));
 }
 
 #[test]
@@ -128,42 +101,26 @@ fn entry_points_are_chosen_and_checked() {
         func.func @takes(%x: i32) { return }
         func.func @answer() -> i64 { %x = arith.constant 42 : i64 return %x : i64 }";
     scratch.write("p.mlir", program);
-    assert_eq!(
-        scratch.mgpu(&["run", "p.mlir", "-e", "answer"]).succeeds(),
-        "42\n"
-    );
+    assert_eq!(scratch.mgpu(&["run", "p.mlir", "-e", "answer"]).succeeds(), "42\n");
     scratch
         .mgpu(&["run", "p.mlir"])
         .fails_with(&["no function @main", "--entry-point: @takes, @answer"]);
-    scratch
-        .mgpu(&["run", "p.mlir", "-e", "takes"])
-        .fails_with(&["(i32) -> ()", "no arguments"]);
+    scratch.mgpu(&["run", "p.mlir", "-e", "takes"]).fails_with(&["(i32) -> ()", "no arguments"]);
 }
 
 #[test]
 fn options_choose_the_device_and_the_pipeline() {
     let scratch = Scratch::new();
     scratch.write("add.mlir", VECTOR_ADD);
-    scratch
-        .mgpu(&["run", "add.mlir", "--device", "opencl:99"])
-        .fails_with(&["MGPU_DEVICE"]);
-    assert_eq!(
-        scratch
-            .mgpu(&["run", "add.mlir", "--pipeline", "spirv"])
-            .succeeds(),
-        SUM
-    );
+    scratch.mgpu(&["run", "add.mlir", "--device", "opencl:99"]).fails_with(&["MGPU_DEVICE"]);
+    assert_eq!(scratch.mgpu(&["run", "add.mlir", "--pipeline", "spirv"]).succeeds(), SUM);
     assert_contains(
-        &scratch
-            .mgpu(&["lower", "add.mlir", "--pipeline", "spirv"])
-            .succeeds(),
+        &scratch.mgpu(&["lower", "add.mlir", "--pipeline", "spirv"]).succeeds(),
         &["#spirv.target_env"],
     );
     let sparse = in_repository("examples/sparse_matvec.mlir");
     assert_contains(
-        &scratch
-            .mgpu(&["lower", &sparse, "-p", "sparse-library"])
-            .succeeds(),
+        &scratch.mgpu(&["lower", &sparse, "-p", "sparse-library"]).succeeds(),
         &["call @mgpuSpMV("],
     );
 }
@@ -175,13 +132,7 @@ fn the_newest_versioned_tools_are_found() {
     fs::create_dir(scratch.path("bin")).unwrap();
     symlink(on_path("mlir-opt"), scratch.path("bin/mlir-opt-100")).unwrap();
     symlink(on_path("false"), scratch.path("bin/mlir-opt-99")).unwrap();
-    assert_eq!(
-        scratch
-            .mgpu(&["run", "add.mlir"])
-            .env("PATH", scratch.path("bin"))
-            .succeeds(),
-        SUM
-    );
+    assert_eq!(scratch.mgpu(&["run", "add.mlir"]).env("PATH", scratch.path("bin")).succeeds(), SUM);
 }
 
 #[test]
@@ -197,12 +148,7 @@ fn a_missing_tool_names_its_package() {
     // Written by a child: a file that this process has open for writing cannot be executed.
     let install = |name: &str| {
         let script = scratch.write("script", "#!/bin/sh\necho LLVM version 77.1.0\n");
-        scratch
-            .command("install")
-            .arg("-D")
-            .arg(script)
-            .arg(format!("bin/{name}"))
-            .succeeds();
+        scratch.command("install").arg("-D").arg(script).arg(format!("bin/{name}")).succeeds();
     };
     install("mlir-opt");
     run().fails_with(&["cannot find mlir-runner", "mlir-77-tools"]);
@@ -214,13 +160,7 @@ fn a_missing_tool_names_its_package() {
 fn the_library_is_found_beside_the_tool() {
     let scratch = Scratch::new();
     scratch.write("add.mlir", VECTOR_ADD);
-    assert_eq!(
-        scratch
-            .mgpu(&["run", "add.mlir"])
-            .env_remove("MGPU_LIBRARY")
-            .succeeds(),
-        SUM
-    );
+    assert_eq!(scratch.mgpu(&["run", "add.mlir"]).env_remove("MGPU_LIBRARY").succeeds(), SUM);
     scratch
         .mgpu(&["run", "add.mlir"])
         .env("MGPU_LIBRARY", "gone.so")
@@ -230,17 +170,11 @@ fn the_library_is_found_beside_the_tool() {
 #[test]
 fn input_that_is_no_program_is_named() {
     let scratch = Scratch::new();
-    scratch
-        .mgpu(&["run", "gone.mlir"])
-        .fails_with(&["cannot read gone.mlir"]);
-    scratch
-        .mgpu(&["run", "-"])
-        .fails_with(&["defines no function"]);
+    scratch.mgpu(&["run", "gone.mlir"]).fails_with(&["cannot read gone.mlir"]);
+    scratch.mgpu(&["run", "-"]).fails_with(&["defines no function"]);
     scratch
         .mgpu(&["run", &in_repository("kernels/spirv/self_test.spv")])
         .fails_with(&["not an MLIR program"]);
     scratch.write("typo.mlir", "\u{feff}func.func @main() {\r\n  retrun\r\n}");
-    scratch
-        .mgpu(&["run", "typo.mlir"])
-        .fails_with(&["typo.mlir:2:3: error"]);
+    scratch.mgpu(&["run", "typo.mlir"]).fails_with(&["typo.mlir:2:3: error"]);
 }

@@ -44,14 +44,9 @@ const EXTENSION_NAMES: &str = "ZE_(RELAXED_ALLOCATION_LIMITS_EXP|EXTERNAL_MEMORY
     |DEVICE_IP_VERSION_EXT|FLOAT_ATOMICS_EXT|KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT)_NAME";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let include = env::args()
-        .nth(1)
-        .ok_or("name the folder that holds level_zero/ze_api.h")?;
+    let include = env::args().nth(1).ok_or("name the folder that holds level_zero/ze_api.h")?;
     let api = fs::read_to_string(Path::new(&include).join("level_zero/ze_api.h"))?;
-    let version = api
-        .split("@version ")
-        .nth(1)
-        .and_then(|rest| rest.lines().next());
+    let version = api.split("@version ").nth(1).and_then(|rest| rest.lines().next());
     let version = version.ok_or("ze_api.h names no version")?;
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
 

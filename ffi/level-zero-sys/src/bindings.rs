@@ -1532,10 +1532,7 @@ impl Loader {
         phDrivers: *mut ze_driver_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDriverGet
-                .as_ref()
-                .expect("Expected function, got error."))(pCount, phDrivers)
+            (self.zeDriverGet.as_ref().expect("Expected function, got error."))(pCount, phDrivers)
         }
     }
     pub unsafe fn zeInitDrivers(
@@ -1545,10 +1542,9 @@ impl Loader {
         desc: *mut ze_init_driver_type_desc_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeInitDrivers
-                .as_ref()
-                .expect("Expected function, got error."))(pCount, phDrivers, desc)
+            (self.zeInitDrivers.as_ref().expect("Expected function, got error."))(
+                pCount, phDrivers, desc,
+            )
         }
     }
     pub unsafe fn zeDriverGetProperties(
@@ -1557,10 +1553,10 @@ impl Loader {
         pDriverProperties: *mut ze_driver_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDriverGetProperties
-                .as_ref()
-                .expect("Expected function, got error."))(hDriver, pDriverProperties)
+            (self.zeDriverGetProperties.as_ref().expect("Expected function, got error."))(
+                hDriver,
+                pDriverProperties,
+            )
         }
     }
     pub unsafe fn zeDriverGetExtensionProperties(
@@ -1570,11 +1566,10 @@ impl Loader {
         pExtensionProperties: *mut ze_driver_extension_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDriverGetExtensionProperties
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hDriver, pCount, pExtensionProperties
+            (self.zeDriverGetExtensionProperties.as_ref().expect("Expected function, got error."))(
+                hDriver,
+                pCount,
+                pExtensionProperties,
             )
         }
     }
@@ -1598,10 +1593,9 @@ impl Loader {
         hDriver: ze_driver_handle_t,
     ) -> ze_context_handle_t {
         unsafe {
-            (self
-                .zeDriverGetDefaultContext
-                .as_ref()
-                .expect("Expected function, got error."))(hDriver)
+            (self.zeDriverGetDefaultContext.as_ref().expect("Expected function, got error."))(
+                hDriver,
+            )
         }
     }
     pub unsafe fn zeDeviceGet(
@@ -1611,10 +1605,9 @@ impl Loader {
         phDevices: *mut ze_device_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDeviceGet
-                .as_ref()
-                .expect("Expected function, got error."))(hDriver, pCount, phDevices)
+            (self.zeDeviceGet.as_ref().expect("Expected function, got error."))(
+                hDriver, pCount, phDevices,
+            )
         }
     }
     pub unsafe fn zeDeviceGetProperties(
@@ -1623,10 +1616,10 @@ impl Loader {
         pDeviceProperties: *mut ze_device_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDeviceGetProperties
-                .as_ref()
-                .expect("Expected function, got error."))(hDevice, pDeviceProperties)
+            (self.zeDeviceGetProperties.as_ref().expect("Expected function, got error."))(
+                hDevice,
+                pDeviceProperties,
+            )
         }
     }
     pub unsafe fn zeDeviceGetComputeProperties(
@@ -1635,10 +1628,10 @@ impl Loader {
         pComputeProperties: *mut ze_device_compute_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDeviceGetComputeProperties
-                .as_ref()
-                .expect("Expected function, got error."))(hDevice, pComputeProperties)
+            (self.zeDeviceGetComputeProperties.as_ref().expect("Expected function, got error."))(
+                hDevice,
+                pComputeProperties,
+            )
         }
     }
     pub unsafe fn zeDeviceGetModuleProperties(
@@ -1647,10 +1640,10 @@ impl Loader {
         pModuleProperties: *mut ze_device_module_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDeviceGetModuleProperties
-                .as_ref()
-                .expect("Expected function, got error."))(hDevice, pModuleProperties)
+            (self.zeDeviceGetModuleProperties.as_ref().expect("Expected function, got error."))(
+                hDevice,
+                pModuleProperties,
+            )
         }
     }
     pub unsafe fn zeDeviceGetCommandQueueGroupProperties(
@@ -1677,11 +1670,10 @@ impl Loader {
         pMemProperties: *mut ze_device_memory_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDeviceGetMemoryProperties
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hDevice, pCount, pMemProperties
+            (self.zeDeviceGetMemoryProperties.as_ref().expect("Expected function, got error."))(
+                hDevice,
+                pCount,
+                pMemProperties,
             )
         }
     }
@@ -1704,10 +1696,11 @@ impl Loader {
         value: *mut ze_bool_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeDeviceCanAccessPeer
-                .as_ref()
-                .expect("Expected function, got error."))(hDevice, hPeerDevice, value)
+            (self.zeDeviceCanAccessPeer.as_ref().expect("Expected function, got error."))(
+                hDevice,
+                hPeerDevice,
+                value,
+            )
         }
     }
     pub unsafe fn zeContextCreate(
@@ -1717,10 +1710,9 @@ impl Loader {
         phContext: *mut ze_context_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeContextCreate
-                .as_ref()
-                .expect("Expected function, got error."))(hDriver, desc, phContext)
+            (self.zeContextCreate.as_ref().expect("Expected function, got error."))(
+                hDriver, desc, phContext,
+            )
         }
     }
     pub unsafe fn zeCommandListCreateImmediate(
@@ -1731,11 +1723,11 @@ impl Loader {
         phCommandList: *mut ze_command_list_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListCreateImmediate
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hContext, hDevice, altdesc, phCommandList
+            (self.zeCommandListCreateImmediate.as_ref().expect("Expected function, got error."))(
+                hContext,
+                hDevice,
+                altdesc,
+                phCommandList,
             )
         }
     }
@@ -1744,10 +1736,9 @@ impl Loader {
         hCommandList: ze_command_list_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hCommandList)
+            (self.zeCommandListDestroy.as_ref().expect("Expected function, got error."))(
+                hCommandList,
+            )
         }
     }
     pub unsafe fn zeCommandListHostSynchronize(
@@ -1756,10 +1747,10 @@ impl Loader {
         timeout: u64,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListHostSynchronize
-                .as_ref()
-                .expect("Expected function, got error."))(hCommandList, timeout)
+            (self.zeCommandListHostSynchronize.as_ref().expect("Expected function, got error."))(
+                hCommandList,
+                timeout,
+            )
         }
     }
     pub unsafe fn zeCommandListAppendBarrier(
@@ -1770,10 +1761,7 @@ impl Loader {
         phWaitEvents: *mut ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListAppendBarrier
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeCommandListAppendBarrier.as_ref().expect("Expected function, got error."))(
                 hCommandList,
                 hSignalEvent,
                 numWaitEvents,
@@ -1792,10 +1780,7 @@ impl Loader {
         phWaitEvents: *mut ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListAppendMemoryCopy
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeCommandListAppendMemoryCopy.as_ref().expect("Expected function, got error."))(
                 hCommandList,
                 dstptr,
                 srcptr,
@@ -1818,10 +1803,7 @@ impl Loader {
         phWaitEvents: *mut ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListAppendMemoryFill
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeCommandListAppendMemoryFill.as_ref().expect("Expected function, got error."))(
                 hCommandList,
                 ptr,
                 pattern,
@@ -1842,10 +1824,7 @@ impl Loader {
         phEventPool: *mut ze_event_pool_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeEventPoolCreate
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeEventPoolCreate.as_ref().expect("Expected function, got error."))(
                 hContext,
                 desc,
                 numDevices,
@@ -1861,19 +1840,13 @@ impl Loader {
         phEvent: *mut ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeEventCreate
-                .as_ref()
-                .expect("Expected function, got error."))(hEventPool, desc, phEvent)
+            (self.zeEventCreate.as_ref().expect("Expected function, got error."))(
+                hEventPool, desc, phEvent,
+            )
         }
     }
     pub unsafe fn zeEventDestroy(&self, hEvent: ze_event_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeEventDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hEvent)
-        }
+        unsafe { (self.zeEventDestroy.as_ref().expect("Expected function, got error."))(hEvent) }
     }
     pub unsafe fn zeCommandListAppendSignalEvent(
         &self,
@@ -1881,10 +1854,10 @@ impl Loader {
         hEvent: ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListAppendSignalEvent
-                .as_ref()
-                .expect("Expected function, got error."))(hCommandList, hEvent)
+            (self.zeCommandListAppendSignalEvent.as_ref().expect("Expected function, got error."))(
+                hCommandList,
+                hEvent,
+            )
         }
     }
     pub unsafe fn zeCommandListAppendWaitOnEvents(
@@ -1894,11 +1867,10 @@ impl Loader {
         phEvents: *mut ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListAppendWaitOnEvents
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hCommandList, numEvents, phEvents
+            (self.zeCommandListAppendWaitOnEvents.as_ref().expect("Expected function, got error."))(
+                hCommandList,
+                numEvents,
+                phEvents,
             )
         }
     }
@@ -1908,27 +1880,18 @@ impl Loader {
         timeout: u64,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeEventHostSynchronize
-                .as_ref()
-                .expect("Expected function, got error."))(hEvent, timeout)
+            (self.zeEventHostSynchronize.as_ref().expect("Expected function, got error."))(
+                hEvent, timeout,
+            )
         }
     }
     pub unsafe fn zeEventQueryStatus(&self, hEvent: ze_event_handle_t) -> ze_result_t {
         unsafe {
-            (self
-                .zeEventQueryStatus
-                .as_ref()
-                .expect("Expected function, got error."))(hEvent)
+            (self.zeEventQueryStatus.as_ref().expect("Expected function, got error."))(hEvent)
         }
     }
     pub unsafe fn zeEventHostReset(&self, hEvent: ze_event_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeEventHostReset
-                .as_ref()
-                .expect("Expected function, got error."))(hEvent)
-        }
+        unsafe { (self.zeEventHostReset.as_ref().expect("Expected function, got error."))(hEvent) }
     }
     pub unsafe fn zeEventQueryKernelTimestamp(
         &self,
@@ -1936,10 +1899,9 @@ impl Loader {
         dstptr: *mut ze_kernel_timestamp_result_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeEventQueryKernelTimestamp
-                .as_ref()
-                .expect("Expected function, got error."))(hEvent, dstptr)
+            (self.zeEventQueryKernelTimestamp.as_ref().expect("Expected function, got error."))(
+                hEvent, dstptr,
+            )
         }
     }
     pub unsafe fn zeMemAllocShared(
@@ -1953,10 +1915,7 @@ impl Loader {
         pptr: *mut *mut ::std::os::raw::c_void,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeMemAllocShared
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeMemAllocShared.as_ref().expect("Expected function, got error."))(
                 hContext,
                 device_desc,
                 host_desc,
@@ -1977,10 +1936,7 @@ impl Loader {
         pptr: *mut *mut ::std::os::raw::c_void,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeMemAllocDevice
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeMemAllocDevice.as_ref().expect("Expected function, got error."))(
                 hContext,
                 device_desc,
                 size,
@@ -1999,10 +1955,7 @@ impl Loader {
         pptr: *mut *mut ::std::os::raw::c_void,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeMemAllocHost
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeMemAllocHost.as_ref().expect("Expected function, got error."))(
                 hContext, host_desc, size, alignment, pptr,
             )
         }
@@ -2012,12 +1965,7 @@ impl Loader {
         hContext: ze_context_handle_t,
         ptr: *mut ::std::os::raw::c_void,
     ) -> ze_result_t {
-        unsafe {
-            (self
-                .zeMemFree
-                .as_ref()
-                .expect("Expected function, got error."))(hContext, ptr)
-        }
+        unsafe { (self.zeMemFree.as_ref().expect("Expected function, got error."))(hContext, ptr) }
     }
     pub unsafe fn zeMemGetAllocProperties(
         &self,
@@ -2027,10 +1975,7 @@ impl Loader {
         phDevice: *mut ze_device_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeMemGetAllocProperties
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeMemGetAllocProperties.as_ref().expect("Expected function, got error."))(
                 hContext,
                 ptr,
                 pMemAllocProperties,
@@ -2046,10 +1991,9 @@ impl Loader {
         pSize: *mut usize,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeMemGetAddressRange
-                .as_ref()
-                .expect("Expected function, got error."))(hContext, ptr, pBase, pSize)
+            (self.zeMemGetAddressRange.as_ref().expect("Expected function, got error."))(
+                hContext, ptr, pBase, pSize,
+            )
         }
     }
     pub unsafe fn zeModuleCreate(
@@ -2061,31 +2005,22 @@ impl Loader {
         phBuildLog: *mut ze_module_build_log_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeModuleCreate
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeModuleCreate.as_ref().expect("Expected function, got error."))(
                 hContext, hDevice, desc, phModule, phBuildLog,
             )
         }
     }
     pub unsafe fn zeModuleDestroy(&self, hModule: ze_module_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeModuleDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hModule)
-        }
+        unsafe { (self.zeModuleDestroy.as_ref().expect("Expected function, got error."))(hModule) }
     }
     pub unsafe fn zeModuleBuildLogDestroy(
         &self,
         hModuleBuildLog: ze_module_build_log_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeModuleBuildLogDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hModuleBuildLog)
+            (self.zeModuleBuildLogDestroy.as_ref().expect("Expected function, got error."))(
+                hModuleBuildLog,
+            )
         }
     }
     pub unsafe fn zeModuleBuildLogGetString(
@@ -2095,11 +2030,10 @@ impl Loader {
         pBuildLog: *mut ::std::os::raw::c_char,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeModuleBuildLogGetString
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hModuleBuildLog, pSize, pBuildLog
+            (self.zeModuleBuildLogGetString.as_ref().expect("Expected function, got error."))(
+                hModuleBuildLog,
+                pSize,
+                pBuildLog,
             )
         }
     }
@@ -2110,11 +2044,10 @@ impl Loader {
         pModuleNativeBinary: *mut u8,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeModuleGetNativeBinary
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hModule, pSize, pModuleNativeBinary
+            (self.zeModuleGetNativeBinary.as_ref().expect("Expected function, got error."))(
+                hModule,
+                pSize,
+                pModuleNativeBinary,
             )
         }
     }
@@ -2125,10 +2058,9 @@ impl Loader {
         pNames: *mut *const ::std::os::raw::c_char,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeModuleGetKernelNames
-                .as_ref()
-                .expect("Expected function, got error."))(hModule, pCount, pNames)
+            (self.zeModuleGetKernelNames.as_ref().expect("Expected function, got error."))(
+                hModule, pCount, pNames,
+            )
         }
     }
     pub unsafe fn zeKernelCreate(
@@ -2138,19 +2070,13 @@ impl Loader {
         phKernel: *mut ze_kernel_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeKernelCreate
-                .as_ref()
-                .expect("Expected function, got error."))(hModule, desc, phKernel)
+            (self.zeKernelCreate.as_ref().expect("Expected function, got error."))(
+                hModule, desc, phKernel,
+            )
         }
     }
     pub unsafe fn zeKernelDestroy(&self, hKernel: ze_kernel_handle_t) -> ze_result_t {
-        unsafe {
-            (self
-                .zeKernelDestroy
-                .as_ref()
-                .expect("Expected function, got error."))(hKernel)
-        }
+        unsafe { (self.zeKernelDestroy.as_ref().expect("Expected function, got error."))(hKernel) }
     }
     pub unsafe fn zeKernelSetGroupSize(
         &self,
@@ -2160,10 +2086,7 @@ impl Loader {
         groupSizeZ: u32,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeKernelSetGroupSize
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeKernelSetGroupSize.as_ref().expect("Expected function, got error."))(
                 hKernel, groupSizeX, groupSizeY, groupSizeZ,
             )
         }
@@ -2176,11 +2099,8 @@ impl Loader {
         pArgValue: *const ::std::os::raw::c_void,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeKernelSetArgumentValue
-                .as_ref()
-                .expect("Expected function, got error."))(
-                hKernel, argIndex, argSize, pArgValue
+            (self.zeKernelSetArgumentValue.as_ref().expect("Expected function, got error."))(
+                hKernel, argIndex, argSize, pArgValue,
             )
         }
     }
@@ -2190,10 +2110,9 @@ impl Loader {
         flags: ze_kernel_indirect_access_flags_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeKernelSetIndirectAccess
-                .as_ref()
-                .expect("Expected function, got error."))(hKernel, flags)
+            (self.zeKernelSetIndirectAccess.as_ref().expect("Expected function, got error."))(
+                hKernel, flags,
+            )
         }
     }
     pub unsafe fn zeKernelGetProperties(
@@ -2202,10 +2121,10 @@ impl Loader {
         pKernelProperties: *mut ze_kernel_properties_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeKernelGetProperties
-                .as_ref()
-                .expect("Expected function, got error."))(hKernel, pKernelProperties)
+            (self.zeKernelGetProperties.as_ref().expect("Expected function, got error."))(
+                hKernel,
+                pKernelProperties,
+            )
         }
     }
     pub unsafe fn zeCommandListAppendLaunchKernel(
@@ -2218,10 +2137,7 @@ impl Loader {
         phWaitEvents: *mut ze_event_handle_t,
     ) -> ze_result_t {
         unsafe {
-            (self
-                .zeCommandListAppendLaunchKernel
-                .as_ref()
-                .expect("Expected function, got error."))(
+            (self.zeCommandListAppendLaunchKernel.as_ref().expect("Expected function, got error."))(
                 hCommandList,
                 hKernel,
                 pLaunchFuncArgs,

@@ -29,13 +29,10 @@ pub fn level_zero(details: &[String]) -> Error {
         Some(list) => list.split(',').collect(),
         None => LEVEL_ZERO_DRIVERS.to_vec(),
     };
-    let failures: Vec<_> = drivers
-        .iter()
-        .filter_map(|&file| Some((file, load_failure(file)?)))
-        .collect();
-    let broken = failures
-        .iter()
-        .find(|(file, message)| named.is_some() || !is_absent(file, message));
+    let failures: Vec<_> =
+        drivers.iter().filter_map(|&file| Some((file, load_failure(file)?))).collect();
+    let broken =
+        failures.iter().find(|(file, message)| named.is_some() || !is_absent(file, message));
     if let Some((file, message)) = broken {
         return unloadable(&format!("the Level Zero driver {file}"), message);
     }
@@ -50,10 +47,7 @@ pub fn level_zero(details: &[String]) -> Error {
     let in_the_way = render_nodes::obstacle().filter(|_| named.is_none());
     in_the_way.unwrap_or_else(|| {
         Error::new(
-            format!(
-                "the Level Zero driver offers no usable GPU{}",
-                in_brackets(details)
-            ),
+            format!("the Level Zero driver offers no usable GPU{}", in_brackets(details)),
             "install a libze-intel-gpu1 that is new enough for this GPU, and see dmesg",
         )
     })
@@ -70,9 +64,7 @@ pub fn opencl() -> Error {
              runtime and set OCL_ICD_FILENAMES to its libintelocl.so",
         );
     }
-    if let Some((file, message)) = drivers
-        .iter()
-        .find_map(|file| Some((file, load_failure(file)?)))
+    if let Some((file, message)) = drivers.iter().find_map(|file| Some((file, load_failure(file)?)))
     {
         return unloadable(&format!("the OpenCL driver {file}"), &message);
     }
@@ -81,10 +73,7 @@ pub fn opencl() -> Error {
         return error;
     }
     Error::new(
-        format!(
-            "the OpenCL loader gets no device from {}",
-            drivers.join(", ")
-        ),
+        format!("the OpenCL loader gets no device from {}", drivers.join(", ")),
         "check that this is an OpenCL driver for this machine; Debian's loader ignores \
          OCL_ICD_FILENAMES, and takes the driver's path in OCL_ICD_VENDORS",
     )
@@ -102,9 +91,7 @@ pub fn sycl() -> Error {
     for file in ["libur_adapter_opencl.so.0", "libur_adapter_level_zero.so.0"] {
         // An adapter that lacks its driver's loader is explained by that back end.
         let is_explained = |message: &String| {
-            [file, "libOpenCL.so", "libze_loader.so"]
-                .iter()
-                .any(|it| is_absent(it, message))
+            [file, "libOpenCL.so", "libze_loader.so"].iter().any(|it| is_absent(it, message))
         };
         if let Some(message) = load_failure(file).filter(|message| !is_explained(message)) {
             return unloadable(&format!("SYCL's adapter {file}"), &message);
@@ -142,10 +129,7 @@ fn opencl_drivers() -> Vec<String> {
         }
         Err(_) => vec![vendors],
     };
-    let contents = files
-        .iter()
-        .filter(|path| is_icd(path))
-        .flat_map(fs::read_to_string);
+    let contents = files.iter().filter(|path| is_icd(path)).flat_map(fs::read_to_string);
     drivers.extend(contents.map(|text| text.trim().to_owned()));
     drivers.retain(|driver| !driver.is_empty());
     drivers
@@ -156,24 +140,17 @@ fn load_failure(file: &str) -> Option<String> {
     // SAFETY: the loader has just tried the same library, and so has run its initialisers.
     let library = unsafe { Library::open(Some(file), RTLD_LAZY | RTLD_LOCAL) };
     // Drivers do not survive being closed.
-    library
-        .map(std::mem::forget)
-        .err()
-        .map(|error| match std::error::Error::source(&error) {
-            Some(dlerror) => dlerror.to_string(),
-            None => with_sources(&error),
-        })
+    library.map(std::mem::forget).err().map(|error| match std::error::Error::source(&error) {
+        Some(dlerror) => dlerror.to_string(),
+        None => with_sources(&error),
+    })
 }
 
 /// Whether `message` says that `file` itself is missing, and not something that it needs.
 fn is_absent(file: &str, message: &str) -> bool {
     let subject = message.split_once(": cannot open shared object file: No such file");
-    subject.is_some_and(|(subject, _)| {
-        subject
-            .rsplit(": ")
-            .next()
-            .is_some_and(|it| it.contains(file))
-    })
+    subject
+        .is_some_and(|(subject, _)| subject.rsplit(": ").next().is_some_and(|it| it.contains(file)))
 }
 
 fn unloadable(what: &str, message: &str) -> Error {

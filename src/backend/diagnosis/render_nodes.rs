@@ -20,10 +20,7 @@ fn obstacle_under(root: &Path, open: impl Fn(&Path) -> io::Result<()>) -> Option
         return None;
     }
     // A container sees the host's GPUs here, even those that it was not given.
-    let known = fs::read_dir(root.join("sys/class/drm"))
-        .into_iter()
-        .flatten()
-        .flatten();
+    let known = fs::read_dir(root.join("sys/class/drm")).into_iter().flatten().flatten();
     let mut nodes: Vec<_> = known
         .filter(|entry| entry.file_name().to_string_lossy().starts_with("renderD"))
         .filter(|entry| {
@@ -38,9 +35,7 @@ fn obstacle_under(root: &Path, open: impl Fn(&Path) -> io::Result<()>) -> Option
     for node in &nodes {
         failures.push((node.display(), open(node).err()?));
     }
-    let denied = failures
-        .iter()
-        .find(|(_, error)| error.kind() == io::ErrorKind::PermissionDenied);
+    let denied = failures.iter().find(|(_, error)| error.kind() == io::ErrorKind::PermissionDenied);
     Some(match (denied, failures.first()) {
         (Some((node, _)), _) => Error::new(
             format!("no permission to open {node}"),
@@ -68,17 +63,13 @@ mod tests {
     fn cause(gpus: &[(&str, Option<io::ErrorKind>)]) -> Option<String> {
         let root = tempfile::tempdir().unwrap();
         for (number, (vendor, _)) in gpus.iter().enumerate() {
-            let device = root
-                .path()
-                .join(format!("sys/class/drm/renderD{number}/device"));
+            let device = root.path().join(format!("sys/class/drm/renderD{number}/device"));
             fs::create_dir_all(&device).unwrap();
             fs::write(device.join("vendor"), format!("{vendor}\n")).unwrap();
         }
         let open = |node: &Path| {
             let number = (0..gpus.len()).find(|it| node.ends_with(format!("dev/dri/renderD{it}")));
-            gpus[number.unwrap()]
-                .1
-                .map_or(Ok(()), |kind| Err(kind.into()))
+            gpus[number.unwrap()].1.map_or(Ok(()), |kind| Err(kind.into()))
         };
         obstacle_under(root.path(), open).map(|error| error.to_string())
     }
@@ -87,20 +78,11 @@ mod tests {
     fn each_obstacle_is_told_apart() {
         assert!(cause(&[]).unwrap().contains("no Intel GPU"));
         assert!(cause(&[("0x10de", None)]).unwrap().contains("no Intel GPU"));
-        assert!(
-            cause(&[(INTEL_VENDOR, Some(NotFound))])
-                .unwrap()
-                .contains("cannot be opened")
-        );
-        let denied = cause(&[
-            (INTEL_VENDOR, Some(NotFound)),
-            (INTEL_VENDOR, Some(PermissionDenied)),
-        ])
-        .unwrap();
+        assert!(cause(&[(INTEL_VENDOR, Some(NotFound))]).unwrap().contains("cannot be opened"));
+        let denied =
+            cause(&[(INTEL_VENDOR, Some(NotFound)), (INTEL_VENDOR, Some(PermissionDenied))])
+                .unwrap();
         assert!(denied.starts_with("no permission") && denied.ends_with("/dev/dri/renderD1"));
-        assert_eq!(
-            cause(&[(INTEL_VENDOR, Some(PermissionDenied)), (INTEL_VENDOR, None)]),
-            None
-        );
+        assert_eq!(cause(&[(INTEL_VENDOR, Some(PermissionDenied)), (INTEL_VENDOR, None)]), None);
     }
 }

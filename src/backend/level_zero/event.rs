@@ -55,10 +55,7 @@ impl EventPool {
             }
             None => self.create_event(&mut stock)?,
         };
-        Ok(Event {
-            handle,
-            pool: self.clone(),
-        })
+        Ok(Event { handle, pool: self.clone() })
     }
 
     fn create_event(&self, stock: &mut Stock) -> Result<EventHandle> {
@@ -78,20 +75,13 @@ impl EventPool {
         let mut handle = null_mut();
         // SAFETY: the index is unused, and within the pool.
         unsafe {
-            call!(
-                self.context.driver.loader,
-                zeEventCreate(pool.0, &description, &mut handle)
-            )
+            call!(self.context.driver.loader, zeEventCreate(pool.0, &description, &mut handle))
         }?;
         Ok(Handle(handle))
     }
 
     fn create_driver_pool(&self) -> Result<Handle<ze::_ze_event_pool_handle_t>> {
-        let timestamps = if self.timed {
-            ze::ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP
-        } else {
-            0
-        };
+        let timestamps = if self.timed { ze::ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
         let description = ze::ze_event_pool_desc_t {
             stype: ze::ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
             flags: ze::ZE_EVENT_POOL_FLAG_HOST_VISIBLE | timestamps,
@@ -102,10 +92,7 @@ impl EventPool {
         let mut pool = null_mut();
         // SAFETY: with no device list, every device of the context sees the pool.
         unsafe {
-            call!(
-                loader,
-                zeEventPoolCreate(context, &description, 0, null_mut(), &mut pool)
-            )
+            call!(loader, zeEventPoolCreate(context, &description, 0, null_mut(), &mut pool))
         }?;
         Ok(Handle(pool))
     }
@@ -142,23 +129,13 @@ impl backend::Event for Event {
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the event is host-visible, and any thread may wait on it.
-        unsafe {
-            call!(
-                self.loader(),
-                zeEventHostSynchronize(self.handle.0, u64::MAX)
-            )
-        }
+        unsafe { call!(self.loader(), zeEventHostSynchronize(self.handle.0, u64::MAX)) }
     }
 
     fn device_times(&self) -> Result<Range<u64>> {
         let mut stamps = ze::ze_kernel_timestamp_result_t::default();
         // SAFETY: a timed queue's events come from timestamp pools.
-        unsafe {
-            call!(
-                self.loader(),
-                zeEventQueryKernelTimestamp(self.handle.0, &mut stamps)
-            )
-        }?;
+        unsafe { call!(self.loader(), zeEventQueryKernelTimestamp(self.handle.0, &mut stamps)) }?;
         let (start, end) = (stamps.global.kernelStart, stamps.global.kernelEnd);
         let nanoseconds = |ticks: u64| {
             // The counter is narrower than 64 bits, and wraps.

@@ -49,9 +49,7 @@ fn drivers(loader: &ze::Loader) -> Result<Vec<ze::ze_driver_handle_t>> {
         }
         // Either the loader or the driver predates `zeInitDrivers`.
         call!(loader, zeInit(ze::ZE_INIT_FLAG_GPU_ONLY))?;
-        enumerate(null_mut(), |count, drivers| {
-            call!(loader, zeDriverGet(count, drivers))
-        })
+        enumerate(null_mut(), |count, drivers| call!(loader, zeDriverGet(count, drivers)))
     }
 }
 

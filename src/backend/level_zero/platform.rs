@@ -36,10 +36,7 @@ fn context_handle(driver: &Driver) -> Result<ze::ze_context_handle_t> {
         };
         // SAFETY: the description outlives the call.
         unsafe {
-            call!(
-                driver.loader,
-                zeContextCreate(driver.handle.0, &description, &mut handle)
-            )
+            call!(driver.loader, zeContextCreate(driver.handle.0, &description, &mut handle))
         }?;
     }
     Ok(handle)

@@ -50,10 +50,7 @@ impl Queue {
         }?;
         Ok(Self {
             loader,
-            list: Mutex::new(List {
-                handle: Handle(list),
-                spare_event: Some(events.take()?),
-            }),
+            list: Mutex::new(List { handle: Handle(list), spare_event: Some(events.take()?) }),
             events,
         })
     }
@@ -63,10 +60,7 @@ impl Queue {
     fn synchronize(&self, list: &List, nanoseconds: u64) -> Result<bool> {
         // SAFETY: the list is locked.
         let status = unsafe {
-            status!(
-                self.loader,
-                zeCommandListHostSynchronize(list.handle.0, nanoseconds)
-            )
+            status!(self.loader, zeCommandListHostSynchronize(list.handle.0, nanoseconds))
         };
         readiness("zeCommandListHostSynchronize", status)
     }
@@ -76,20 +70,14 @@ impl Queue {
         let signal = event.raw().cast();
         // SAFETY: the event is unsignalled, and the list is locked.
         unsafe {
-            call!(
-                self.loader,
-                zeCommandListAppendBarrier(list.handle.0, signal, 0, null_mut())
-            )
+            call!(self.loader, zeCommandListAppendBarrier(list.handle.0, signal, 0, null_mut()))
         }
     }
 
     /// Waits with the list unlocked, so that other threads can use it meanwhile.
     #[cold]
     fn wait_long(&self, mut list: MutexGuard<List>) -> Result<()> {
-        let event = list
-            .spare_event
-            .take()
-            .map_or_else(|| self.events.take(), Ok)?;
+        let event = list.spare_event.take().map_or_else(|| self.events.take(), Ok)?;
         // After a failure the device may still refer to the event, so it is never reused.
         let event = ManuallyDrop::new(event);
         self.barrier(&list, &event)?;
@@ -123,10 +111,7 @@ impl Queue {
             };
             // SAFETY: the caller has the kernel to itself; the driver copies the value.
             unsafe {
-                call!(
-                    loader,
-                    zeKernelSetArgumentValue(kernel, index, argument.bytes, value)
-                )
+                call!(loader, zeKernelSetArgumentValue(kernel, index, argument.bytes, value))
             }
             .map_err(|error| error.context(format_args!("argument {index}")))?;
         }
@@ -165,9 +150,7 @@ impl Queue {
         watch: bool,
     ) -> Result<Option<Box<dyn backend::Event>>> {
         let event = watch.then(|| self.events.take()).transpose()?;
-        let signal = event
-            .as_ref()
-            .map_or(null_mut(), |event| event.raw().cast());
+        let signal = event.as_ref().map_or(null_mut(), |event| event.raw().cast());
         let (loader, list) = (self.loader, self.list.lock());
         // SAFETY: the caller keeps the memory and the kernel valid; the driver copies the pattern.
         unsafe {
@@ -215,10 +198,7 @@ fn compute_group(loader: &ze::Loader, device: ze::ze_device_handle_t) -> Result<
     };
     // SAFETY: `enumerate` passes room for `count` items.
     let groups = enumerate(blank, |count, groups| unsafe {
-        call!(
-            loader,
-            zeDeviceGetCommandQueueGroupProperties(device, count, groups)
-        )
+        call!(loader, zeDeviceGetCommandQueueGroupProperties(device, count, groups))
     })?;
     let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
     let ordinal = groups.iter().position(|group| group.flags & computes != 0);
@@ -251,10 +231,7 @@ impl backend::Queue for Queue {
         let (list, mut handle) = (self.list.lock(), event.raw().cast());
         // SAFETY: the caller keeps the event until this list has passed the wait.
         unsafe {
-            call!(
-                self.loader,
-                zeCommandListAppendWaitOnEvents(list.handle.0, 1, &mut handle)
-            )
+            call!(self.loader, zeCommandListAppendWaitOnEvents(list.handle.0, 1, &mut handle))
         }
     }
 

@@ -38,8 +38,7 @@ impl backend::Event for Event {
     fn device_times(&self) -> Result<Range<u64>> {
         let time = |property| {
             let time = event::get_event_profiling_info(self.0.0, property);
-            time.map(u64::from)
-                .map_err(failed("clGetEventProfilingInfo"))
+            time.map(u64::from).map_err(failed("clGetEventProfilingInfo"))
         };
         Ok(time(cl::CL_PROFILING_COMMAND_START)?..time(cl::CL_PROFILING_COMMAND_END)?)
     }

@@ -67,14 +67,9 @@ impl backend::Platform for Platform {
         if ordinary.is_ok() || bytes <= LARGE_BLOCK {
             return ordinary;
         }
-        let relaxed = [
-            cl::CL_MEM_FLAGS.into(),
-            CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL,
-            0,
-        ];
+        let relaxed = [cl::CL_MEM_FLAGS.into(), CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL, 0];
         // Other drivers reject the flag, and their first answer says more.
-        self.allocate_with(relaxed.as_ptr(), device, kind, bytes)
-            .or(ordinary)
+        self.allocate_with(relaxed.as_ptr(), device, kind, bytes).or(ordinary)
     }
 
     unsafe fn free(&self, address: usize) -> Result<()> {

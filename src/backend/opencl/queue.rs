@@ -17,11 +17,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(context: &Context, device: usize, timed: bool) -> Result<Self> {
-        let flags = if timed {
-            cl::CL_QUEUE_PROFILING_ENABLE
-        } else {
-            0
-        };
+        let flags = if timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let properties = [cl::CL_QUEUE_PROPERTIES.into(), flags, 0];
         // SAFETY: the device belongs to the context, and the properties end in 0.
         let handle = unsafe {
@@ -90,16 +86,7 @@ impl backend::Queue for Queue {
             Command::Copy { to, from, bytes } => {
                 // SAFETY: the caller keeps both ranges valid.
                 let status = self.usm.copy.map(|copy| unsafe {
-                    copy(
-                        queue,
-                        cl::CL_FALSE,
-                        to as _,
-                        from as _,
-                        bytes,
-                        0,
-                        null(),
-                        event,
-                    )
+                    copy(queue, cl::CL_FALSE, to as _, from as _, bytes, 0, null(), event)
                 });
                 check("clEnqueueMemcpyINTEL", status)?;
             }

@@ -14,10 +14,7 @@ pub struct Event {
 impl Event {
     /// Takes over `handle`.
     pub fn boxed(shim: &'static Shim, handle: *mut mgpu_sycl_event) -> Box<dyn backend::Event> {
-        Box::new(Self {
-            shim,
-            handle: Handle(handle),
-        })
+        Box::new(Self { shim, handle: Handle(handle) })
     }
 }
 
@@ -30,10 +27,7 @@ impl backend::Event for Event {
         let mut done = false;
         // SAFETY: the event is ours.
         unsafe {
-            check(
-                "query an event",
-                self.shim.mgpu_sycl_is_complete(self.handle.0, &mut done),
-            )
+            check("query an event", self.shim.mgpu_sycl_is_complete(self.handle.0, &mut done))
         }?;
         Ok(done)
     }
@@ -47,9 +41,7 @@ impl backend::Event for Event {
         let (mut start, mut end) = (0, 0);
         // SAFETY: the event is ours.
         unsafe {
-            let message = self
-                .shim
-                .mgpu_sycl_device_times(self.handle.0, &mut start, &mut end);
+            let message = self.shim.mgpu_sycl_device_times(self.handle.0, &mut start, &mut end);
             check("read an event's times", message)?;
         }
         Ok(start..end)

@@ -44,10 +44,7 @@ pub fn discover() -> Result<Vec<Offer>> {
         return Err(diagnosis::sycl());
     }
     Err(Error::new(
-        format!(
-            "the SYCL runtime lists no usable device: {}",
-            refusals.join("; ")
-        ),
+        format!("the SYCL runtime lists no usable device: {}", refusals.join("; ")),
         "SYCL needs a Level Zero or OpenCL driver with SPIR-V and unified shared memory",
     ))
 }

@@ -30,12 +30,7 @@ pub fn open(
 ) -> Result<Box<dyn backend::Platform>> {
     let (first, mut context) = (devices[0], null_mut());
     // SAFETY: the platform is the shim's.
-    unsafe {
-        check(
-            "create a context",
-            shim.mgpu_sycl_open(first.platform, &mut context),
-        )
-    }?;
+    unsafe { check("create a context", shim.mgpu_sycl_open(first.platform, &mut context)) }?;
     let natives = devices.iter().map(|device| device.native_device);
     let mut level_zero = None;
     let context: Arc<dyn backend::Context> = if first.is_level_zero {
@@ -65,11 +60,7 @@ impl backend::Platform for Platform {
             let message = shim.mgpu_sycl_create_queue(self.handle.0, device, timed, &mut queue);
             check("create a queue", message)?;
         }
-        Ok(Box::new(Queue {
-            shim,
-            handle: Handle(queue),
-            answers_idle: self.level_zero.is_some(),
-        }))
+        Ok(Box::new(Queue { shim, handle: Handle(queue), answers_idle: self.level_zero.is_some() }))
     }
 
     fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
@@ -112,12 +103,7 @@ impl backend::Platform for Platform {
             return unsafe { native.free(address) };
         }
         // SAFETY: the caller passes an unused block of this context.
-        unsafe {
-            check(
-                "free",
-                self.shim.mgpu_sycl_free(self.handle.0, address as _),
-            )
-        }
+        unsafe { check("free", self.shim.mgpu_sycl_free(self.handle.0, address as _)) }
     }
 
     fn context(&self) -> &dyn backend::Context {
@@ -132,11 +118,7 @@ impl backend::Platform for Platform {
             let message = shim.mgpu_sycl_wrap_kernel(self.handle.0, program, kernel, &mut handle);
             check("wrap a kernel", message)?;
         }
-        Ok(Box::new(Kernel {
-            shim,
-            handle: Handle(handle),
-            native,
-        }))
+        Ok(Box::new(Kernel { shim, handle: Handle(handle), native }))
     }
 }
 

@@ -51,16 +51,12 @@ impl backend::Queue for Queue {
                     );
                     check("launch", message)
                 }
-                Command::Copy { to, from, bytes } => check(
-                    "copy",
-                    shim.mgpu_sycl_copy(queue, to as _, from as _, bytes, event),
-                ),
+                Command::Copy { to, from, bytes } => {
+                    check("copy", shim.mgpu_sycl_copy(queue, to as _, from as _, bytes, event))
+                }
                 Command::Fill { to, pattern, bytes } => {
                     let (value, width) = (pattern.as_ptr().cast(), pattern.len());
-                    check(
-                        "fill",
-                        shim.mgpu_sycl_fill(queue, to as _, value, width, bytes, event),
-                    )
+                    check("fill", shim.mgpu_sycl_fill(queue, to as _, value, width, bytes, event))
                 }
             }
         }?;
@@ -70,21 +66,14 @@ impl backend::Queue for Queue {
     fn mark(&self) -> Result<Box<dyn backend::Event>> {
         let mut handle = null_mut();
         // SAFETY: the queue is the shim's.
-        unsafe {
-            check(
-                "record an event",
-                self.shim.mgpu_sycl_mark(self.handle.0, &mut handle),
-            )
-        }?;
+        unsafe { check("record an event", self.shim.mgpu_sycl_mark(self.handle.0, &mut handle)) }?;
         Ok(Event::boxed(self.shim, handle))
     }
 
     unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
         // SAFETY: an event of the same platform is one of the shim's.
         unsafe {
-            let message = self
-                .shim
-                .mgpu_sycl_wait_for(self.handle.0, event.raw().cast());
+            let message = self.shim.mgpu_sycl_wait_for(self.handle.0, event.raw().cast());
             check("queue a wait", message)
         }
     }
@@ -103,12 +92,7 @@ impl backend::Queue for Queue {
             }
         }
         // SAFETY: the queue is the shim's.
-        unsafe {
-            check(
-                "wait for a queue",
-                self.shim.mgpu_sycl_finish(self.handle.0),
-            )
-        }
+        unsafe { check("wait for a queue", self.shim.mgpu_sycl_finish(self.handle.0)) }
     }
 
     fn is_idle(&self) -> Result<Option<bool>> {
@@ -117,12 +101,7 @@ impl backend::Queue for Queue {
         }
         let mut idle = false;
         // SAFETY: the queue is the shim's.
-        unsafe {
-            check(
-                "query a queue",
-                self.shim.mgpu_sycl_is_idle(self.handle.0, &mut idle),
-            )
-        }?;
+        unsafe { check("query a queue", self.shim.mgpu_sycl_is_idle(self.handle.0, &mut idle)) }?;
         Ok(Some(idle))
     }
 }

@@ -12,12 +12,7 @@ use super::version;
 use crate::backend::native::with_sources;
 use crate::error::{Error, Result};
 
-#[allow(
-    clippy::all,
-    clippy::undocumented_unsafe_blocks,
-    dead_code,
-    non_camel_case_types
-)]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks, dead_code, non_camel_case_types)]
 mod bindings {
     include!(concat!(env!("OUT_DIR"), "/shim.rs"));
 }

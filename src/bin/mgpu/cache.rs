@@ -45,17 +45,10 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         return print("The cache is off. Set MGPU_CACHE_DIR to a folder to turn it on.\n");
     };
     let plural = if status.entries == 1 { "" } else { "s" };
-    let content = format!(
-        "{} module{plural}, {}",
-        status.entries,
-        byte_size(status.bytes)
-    );
+    let content = format!("{} module{plural}, {}", status.entries, byte_size(status.bytes));
     let folder = status.folder.display();
     print(match arguments.action {
-        Action::Show => format!(
-            "{folder}: {content} of at most {}\n",
-            byte_size(status.max_bytes)
-        ),
+        Action::Show => format!("{folder}: {content} of at most {}\n", byte_size(status.max_bytes)),
         Action::Clear => format!("{folder}: removed {content}\n"),
     })
 }

@@ -36,15 +36,11 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let (mut entries, mut absent) = (Vec::new(), Vec::new());
     for (backend, found) in survey {
         match found {
-            Ok(devices) => entries.extend(devices.into_iter().map(|info| {
-                Entry {
-                    backend,
-                    is_default: default
-                        .as_ref()
-                        .is_ok_and(|it| it.selector == info.selector),
-                    test: arguments.test.then(|| self_test::in_child(&info.selector)),
-                    info,
-                }
+            Ok(devices) => entries.extend(devices.into_iter().map(|info| Entry {
+                backend,
+                is_default: default.as_ref().is_ok_and(|it| it.selector == info.selector),
+                test: arguments.test.then(|| self_test::in_child(&info.selector)),
+                info,
             })),
             Err(why) => absent.push((backend, why)),
         }
@@ -58,15 +54,9 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     // The listing has given each back end's reason already.
     ensure!(!entries.is_empty(), "no usable device");
     default?;
-    let failed = entries
-        .iter()
-        .filter(|entry| matches!(entry.test, Some(Err(_))));
+    let failed = entries.iter().filter(|entry| matches!(entry.test, Some(Err(_))));
     let failed: Vec<&str> = failed.map(|entry| entry.info.selector.as_str()).collect();
-    ensure!(
-        failed.is_empty(),
-        "the test failed on {}",
-        failed.join(", ")
-    );
+    ensure!(failed.is_empty(), "the test failed on {}", failed.join(", "));
     Ok(())
 }
 
@@ -83,22 +73,10 @@ fn abilities(info: &DeviceInfo) -> Vec<&'static str> {
 
 fn to_text(entries: &[Entry], absent: &[(Backend, Error)]) -> Result<String> {
     let mut text = String::new();
-    for Entry {
-        info,
-        is_default,
-        test,
-        ..
-    } in entries
-    {
+    for Entry { info, is_default, test, .. } in entries {
         let mark = if *is_default { " (default)" } else { "" };
         let subgroups: Vec<String> = info.subgroup_sizes.iter().map(u32::to_string).collect();
-        writeln!(
-            text,
-            "{}: {}, {}{mark}",
-            info.selector,
-            info.kind.name(),
-            info.name
-        )?;
+        writeln!(text, "{}: {}, {}{mark}", info.selector, info.kind.name(), info.name)?;
         writeln!(text, "  driver     {}", info.driver)?;
         writeln!(
             text,
@@ -117,11 +95,9 @@ fn to_text(entries: &[Entry], absent: &[(Backend, Error)]) -> Result<String> {
         writeln!(text, "\n  abilities  {}", abilities(info).join(", "))?;
         match test {
             Some(Ok(())) => writeln!(text, "  test       passed")?,
-            Some(Err(message)) => writeln!(
-                text,
-                "  test       FAILED: {}",
-                message.replace('\n', "\n    ")
-            )?,
+            Some(Err(message)) => {
+                writeln!(text, "  test       FAILED: {}", message.replace('\n', "\n    "))?
+            }
             None => {}
         }
     }
@@ -137,15 +113,9 @@ fn to_text(entries: &[Entry], absent: &[(Backend, Error)]) -> Result<String> {
 }
 
 fn to_json(entries: &[Entry], absent: &[(Backend, Error)]) -> Value {
-    let device = |Entry {
-                      backend,
-                      info,
-                      is_default,
-                      test,
-                  }: &Entry| {
-        let test = test
-            .as_ref()
-            .map(|it| json!({"passed": it.is_ok(), "message": it.as_ref().err()}));
+    let device = |Entry { backend, info, is_default, test }: &Entry| {
+        let test =
+            test.as_ref().map(|it| json!({"passed": it.is_ok(), "message": it.as_ref().err()}));
         json!({
             "selector": info.selector,
             "backend": backend.name(),

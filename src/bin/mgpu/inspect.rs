@@ -57,21 +57,10 @@ pub fn main(arguments: &Arguments) -> Result<()> {
 
 fn needs(kernel: &KernelInfo) -> Vec<String> {
     let mut needs = Vec::new();
-    needs.extend(
-        kernel
-            .required_block
-            .map(|[x, y, z]| format!("blocks of {x}x{y}x{z}")),
-    );
-    needs.extend(
-        kernel
-            .required_subgroup
-            .map(|size| format!("subgroups of {size}")),
-    );
+    needs.extend(kernel.required_block.map(|[x, y, z]| format!("blocks of {x}x{y}x{z}")));
+    needs.extend(kernel.required_subgroup.map(|size| format!("subgroups of {size}")));
     if kernel.static_local_bytes > 0 {
-        needs.push(format!(
-            "{} of workgroup memory",
-            byte_size(kernel.static_local_bytes)
-        ));
+        needs.push(format!("{} of workgroup memory", byte_size(kernel.static_local_bytes)));
     }
     if kernel.has_unsized_local_memory {
         needs.push("workgroup memory that is sized at launch".into());
@@ -79,12 +68,7 @@ fn needs(kernel: &KernelInfo) -> Vec<String> {
     if kernel.prints {
         needs.push("printf".into());
     }
-    needs.extend(
-        kernel
-            .imports
-            .iter()
-            .map(|name| format!("the import `{}`", name.escape_debug())),
-    );
+    needs.extend(kernel.imports.iter().map(|name| format!("the import `{}`", name.escape_debug())));
     needs
 }
 
@@ -99,15 +83,9 @@ fn to_text(modules: &[(String, ModuleInfo)], device: Option<&DeviceInfo>) -> Res
     for (name, module) in modules {
         writeln!(text, "module {name}")?;
         if module.is_native {
-            writeln!(
-                text,
-                "  a native binary, whose kernels only its GPU's driver can list"
-            )?;
+            writeln!(text, "  a native binary, whose kernels only its GPU's driver can list")?;
             if device.is_some_and(|device| !device.native_binaries) {
-                writeln!(
-                    text,
-                    "  device        cannot run it: it loads no native binaries"
-                )?;
+                writeln!(text, "  device        cannot run it: it loads no native binaries")?;
             }
             continue;
         }
@@ -136,14 +114,10 @@ fn to_text(modules: &[(String, ModuleInfo)], device: Option<&DeviceInfo>) -> Res
 
 fn to_json(modules: &[(String, ModuleInfo)], device: Option<&DeviceInfo>) -> Value {
     let kernel = |kernel: &KernelInfo| {
-        let parameters = kernel
-            .parameters
-            .iter()
-            .map(|it| json!({"type": it.type_name, "used": it.used}));
-        let obstacles = kernel
-            .obstacles
-            .iter()
-            .map(|it| json!({"reason": it.to_string(), "fix": it.advice()}));
+        let parameters =
+            kernel.parameters.iter().map(|it| json!({"type": it.type_name, "used": it.used}));
+        let obstacles =
+            kernel.obstacles.iter().map(|it| json!({"reason": it.to_string(), "fix": it.advice()}));
         json!({
             "name": kernel.name,
             "parameters": parameters.collect::<Value>(),

@@ -46,11 +46,7 @@ fn installed() -> Result<Option<PathBuf>> {
     if let Some(named) = env::var_os("MGPU_LIBRARY").filter(|value| !value.is_empty()) {
         // Links stay unresolved: the name that the library is loaded under picks a back end.
         let named = path::absolute(named)?;
-        ensure!(
-            named.is_file(),
-            "MGPU_LIBRARY names {}, which is not a file",
-            named.display()
-        );
+        ensure!(named.is_file(), "MGPU_LIBRARY names {}, which is not a file", named.display());
         return Ok(Some(named));
     }
     let executable = env::current_exe().context("cannot tell where mgpu is installed")?;
@@ -86,10 +82,7 @@ pub fn memory_file(content: &[u8]) -> io::Result<PathBuf> {
 fn store(folder: &Path, content: &[u8]) -> io::Result<PathBuf> {
     let path = folder.join(FILE_NAME);
     if !fs::read(&path).is_ok_and(|stored| stored == content) {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         // Another process may be loading the file, so it appears whole or not at all.
         let mut partial = tempfile::NamedTempFile::new_in(folder)?;
         partial.write_all(content)?;

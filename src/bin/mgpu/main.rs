@@ -88,10 +88,7 @@ fn main() -> ExitCode {
 /// Writes to stdout. A reader that has seen enough, like `head`, is no error.
 fn print(output: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(output.as_ref())
-        .and_then(|()| stdout.flush())
-    {
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

@@ -49,12 +49,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         format!("--entry-point-result={result}").into(),
         libraries,
     ];
-    let lowered = lower::lower(
-        &toolchain,
-        &source,
-        &program,
-        arguments.lowering.options.pipeline,
-    )?;
+    let lowered = lower::lower(&toolchain, &source, &program, arguments.lowering.options.pipeline)?;
 
     if arguments.print_commands {
         let mut run: Vec<OsString> = Vec::new();
@@ -64,11 +59,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         run.push(runner.into());
         run.extend(runner_arguments);
         let lower = lowering_command(&toolchain, &source, &lowered)?;
-        return print(format!(
-            "{} | {}\n",
-            shell_words(&lower)?,
-            shell_words(&run)?
-        ));
+        return print(format!("{} | {}\n", shell_words(&lower)?, shell_words(&run)?));
     }
 
     let input = library::memory_file(lowered.text.as_bytes())
@@ -81,20 +72,13 @@ pub fn main(arguments: &Arguments) -> Result<()> {
 
 /// The runner's `--shared-libs` argument.
 fn libraries(arguments: &Arguments, toolchain: &Toolchain, runner: &Path) -> Result<OsString> {
-    let mut paths = vec![if arguments.print_commands {
-        library::find_lasting()?
-    } else {
-        library::find()?
-    }];
+    let mut paths =
+        vec![if arguments.print_commands { library::find_lasting()? } else { library::find()? }];
     for name in ["runner_utils", "c_runner_utils", "async_runtime"] {
         paths.push(toolchain.support_library(runner, name)?);
     }
     for path in &arguments.shared_libs {
-        ensure!(
-            path.is_file(),
-            "--shared-libs names {}, which is not a file",
-            path.display()
-        );
+        ensure!(path.is_file(), "--shared-libs names {}, which is not a file", path.display());
         paths.push(std::path::absolute(path)?);
     }
     let mut argument = OsString::from("--shared-libs");
@@ -118,10 +102,7 @@ fn entry_result(program: &Program, entry_point: &str, file: &str) -> Result<Stri
             !functions.is_empty(),
             "{file} defines no function to run; add a func.func @main()"
         );
-        let names: Vec<String> = functions
-            .iter()
-            .map(|(name, _)| format!("@{name}"))
-            .collect();
+        let names: Vec<String> = functions.iter().map(|(name, _)| format!("@{name}")).collect();
         bail!(
             "{file} has no function @{entry_point}; choose one with --entry-point: {}",
             names.join(", ")
@@ -147,17 +128,10 @@ fn lowering_command(
 ) -> Result<Vec<OsString>> {
     let mut words: Vec<OsString> = Vec::new();
     if let Some(arguments) = &lowered.stock_arguments {
-        words.extend([
-            toolchain.mlir_opt.clone().into(),
-            source.path.clone().into(),
-        ]);
+        words.extend([toolchain.mlir_opt.clone().into(), source.path.clone().into()]);
         words.extend(arguments.iter().map(OsString::from));
     } else {
-        words.extend([
-            std::env::current_exe()?.into(),
-            "lower".into(),
-            source.path.clone().into(),
-        ]);
+        words.extend([std::env::current_exe()?.into(), "lower".into(), source.path.clone().into()]);
         words.extend(["--mlir-opt".into(), toolchain.mlir_opt.clone().into()]);
         if let Some(pipeline) = lowered.pipeline.to_possible_value() {
             words.extend(["--pipeline".into(), pipeline.get_name().into()]);

@@ -49,11 +49,7 @@ fn supervise(selector: &str) -> Result<()> {
     let mut message = Vec::new();
     errors.rewind()?;
     errors.read_to_end(&mut message)?;
-    ensure!(
-        status.success(),
-        "{status}\n{}",
-        String::from_utf8_lossy(&message).trim_end()
-    );
+    ensure!(status.success(), "{status}\n{}", String::from_utf8_lossy(&message).trim_end());
     Ok(())
 }
 
@@ -84,10 +80,7 @@ pub fn main() -> Result<()> {
         let free = library.get::<unsafe extern "C" fn(*mut i32, Handle)>("mgpuMemFree")?;
         let wait = library.get::<unsafe extern "C" fn(Handle)>("mgpuStreamSynchronize")?;
 
-        let kernel = find(
-            load(MODULE.as_ptr(), MODULE.len()),
-            c"scale_and_number".as_ptr(),
-        );
+        let kernel = find(load(MODULE.as_ptr(), MODULE.len()), c"scale_and_number".as_ptr());
         let stream = create_stream();
         let data = allocate(bytes as u64, stream, 0);
         let arguments = [(&raw const data).cast(), (&raw const factor).cast()];

@@ -41,10 +41,7 @@ impl Source {
         if self.bytes.contains(&0) {
             return self.bytes.starts_with(b"ML\xefR");
         }
-        let lines = self
-            .bytes
-            .split(|&byte| byte == b'\n')
-            .map(<[u8]>::trim_ascii);
+        let lines = self.bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
         let mut code = lines.filter(|line| !line.is_empty() && !line.starts_with(b"//"));
         // SPIR-V assembly, PTX, and a binary module that ends before its first zero byte.
         let is_compiled = |line: &[u8]| matches!(line, [b';' | b'.' | 3, ..] | [b'O', b'p', ..]);

@@ -44,11 +44,7 @@ impl Toolchain {
 
     /// The runner of the same release; MLIR 19 calls it `mlir-cpu-runner`.
     pub fn runner(&self) -> Result<PathBuf> {
-        let name = if self.version < 20 {
-            "mlir-cpu-runner"
-        } else {
-            "mlir-runner"
-        };
+        let name = if self.version < 20 { "mlir-cpu-runner" } else { "mlir-runner" };
         let version = self.version;
         Some(resolved(&self.mlir_opt).with_file_name(name))
             .filter(|beside| is_executable(beside))
@@ -75,9 +71,7 @@ impl Toolchain {
         folders.extend(search_path("LD_LIBRARY_PATH"));
         let in_folder = |folder: &PathBuf| {
             let versions = files_in(folder).filter(|(name, _)| name.starts_with(&versioned));
-            let mut candidates = [folder.join(&file)]
-                .into_iter()
-                .chain(versions.map(|it| it.1));
+            let mut candidates = [folder.join(&file)].into_iter().chain(versions.map(|it| it.1));
             candidates.find(|path| path.is_file())
         };
         folders.iter().find_map(in_folder).with_context(|| {
@@ -95,52 +89,38 @@ fn version_of(tool: &Path) -> Result<u32> {
         .with_context(|| format!("cannot start {}", tool.display()))?;
     let text = String::from_utf8_lossy(&output.stdout);
     let major = |(_, rest): (&str, &str)| rest.split('.').next()?.parse().ok();
-    text.split_once("LLVM version ")
-        .and_then(major)
-        .with_context(|| {
-            format!(
-                "{} --version names no LLVM version: {text}{}",
-                tool.display(),
-                String::from_utf8_lossy(&output.stderr).trim_end()
-            )
-        })
+    text.split_once("LLVM version ").and_then(major).with_context(|| {
+        format!(
+            "{} --version names no LLVM version: {text}{}",
+            tool.display(),
+            String::from_utf8_lossy(&output.stderr).trim_end()
+        )
+    })
 }
 
 fn newest_versioned() -> Option<PathBuf> {
     let version = |name: &str| name.strip_prefix("mlir-opt-")?.parse::<u32>().ok();
     // Of equal versions `max_by_key` keeps the last, which must be the first on the path.
-    (search_path("PATH")
-        .iter()
-        .rev()
-        .flat_map(|folder| files_in(folder)))
-    .filter_map(|(name, path)| Some((version(&name)?, path)))
-    .filter(|(_, path)| is_executable(path))
-    .max_by_key(|&(version, _)| version)
-    .map(|(_, path)| path)
+    (search_path("PATH").iter().rev().flat_map(|folder| files_in(folder)))
+        .filter_map(|(name, path)| Some((version(&name)?, path)))
+        .filter(|(_, path)| is_executable(path))
+        .max_by_key(|&(version, _)| version)
+        .map(|(_, path)| path)
 }
 
 fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
-    let mut candidates = search_path("PATH")
-        .into_iter()
-        .map(|folder| folder.join(&name));
+    let mut candidates = search_path("PATH").into_iter().map(|folder| folder.join(&name));
     candidates.find(|path| is_executable(path))
 }
 
 fn search_path(variable: &str) -> Vec<PathBuf> {
     let value = env::var_os(variable).unwrap_or_default();
-    env::split_paths(&value)
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .collect()
+    env::split_paths(&value).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| {
-        (
-            entry.file_name().to_string_lossy().into_owned(),
-            entry.path(),
-        )
-    })
+    entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -22,10 +22,7 @@ pub struct Parameters {
 
 impl Parameters {
     pub fn of(values: &[*const c_void]) -> Self {
-        Self {
-            values: values.as_ptr(),
-            count: Some(values.len()),
-        }
+        Self { values: values.as_ptr(), count: Some(values.len()) }
     }
 }
 
@@ -85,10 +82,7 @@ impl Instance {
             None => kernel.parameter_sizes()?.into_iter().map(native).collect(),
         };
         let is_passed = |(slot, _): &(Slot, _)| !matches!(slot, Slot::Local { .. });
-        let required = parameters
-            .iter()
-            .rposition(is_passed)
-            .map_or(0, |last| last + 1);
+        let required = parameters.iter().rposition(is_passed).map_or(0, |last| last + 1);
         let (slots, arguments): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
         Ok(Self {
             variant,
@@ -148,25 +142,17 @@ impl Instance {
         let takes_request = |index| requested > 0 && index < passed;
         let count = |wanted: bool| {
             let slots = self.slots.iter().enumerate();
-            slots
-                .filter(|&(index, slot)| used(slot) && takes_request(index) == wanted)
-                .count() as u64
+            slots.filter(|&(index, slot)| used(slot) && takes_request(index) == wanted).count()
+                as u64
         };
         let (requesting, sharing) = (count(true), count(false));
-        let unused = self
-            .slots
-            .iter()
-            .filter(|it| matches!(it, Slot::Local { used: false }))
-            .count();
+        let unused =
+            self.slots.iter().filter(|it| matches!(it, Slot::Local { used: false })).count();
         let fixed =
             self.limits.static_local_bytes + requesting * requested + unused as u64 * LOCAL_GRAIN;
         let budget = budget.min(device.local_memory_bytes.saturating_sub(fixed));
         // With no dummy and no variable to take the request, it is meant for the last pointer.
-        let last = self
-            .slots
-            .iter()
-            .rposition(used)
-            .filter(|_| requesting == 0);
+        let last = self.slots.iter().rposition(used).filter(|_| requesting == 0);
         let left = device.local_memory_bytes.saturating_sub(fixed + requested);
         let share_of =
             |bytes: u64, ways: u64| (bytes / ways.max(1) / LOCAL_GRAIN).max(1) * LOCAL_GRAIN;
@@ -192,11 +178,7 @@ impl Instance {
 }
 
 fn argument(kind: ArgumentKind, bytes: usize) -> Argument {
-    Argument {
-        kind,
-        bytes,
-        address: 0,
-    }
+    Argument { kind, bytes, address: 0 }
 }
 
 fn local(used: bool) -> (Slot, Argument) {
@@ -207,24 +189,13 @@ fn declared(parameter: &spirv::Parameter) -> (Slot, Argument) {
     let value = |bytes: u32| argument(ArgumentKind::Value, bytes as usize);
     let pointer = argument(ArgumentKind::Pointer, size_of::<usize>());
     match parameter.kind {
-        ParameterKind::Value {
-            host_bytes,
-            device_bytes,
-        } if host_bytes < device_bytes => {
+        ParameterKind::Value { host_bytes, device_bytes } if host_bytes < device_bytes => {
             let buffer = vec![0; device_bytes as usize].into();
-            (
-                Slot::Padded {
-                    host_bytes: host_bytes as usize,
-                    buffer,
-                },
-                value(device_bytes),
-            )
+            (Slot::Padded { host_bytes: host_bytes as usize, buffer }, value(device_bytes))
         }
-        ParameterKind::Value {
-            device_bytes: bytes,
-            ..
+        ParameterKind::Value { device_bytes: bytes, .. } | ParameterKind::Aggregate { bytes } => {
+            (Slot::Value, value(bytes))
         }
-        | ParameterKind::Aggregate { bytes } => (Slot::Value, value(bytes)),
         ParameterKind::Pointer if parameter.used => (Slot::Pointer { known: (0, 0) }, pointer),
         // A kernel with an unsupported parameter has been refused by now.
         ParameterKind::Pointer | ParameterKind::Unsupported(_) => (Slot::UnusedPointer, pointer),

@@ -49,9 +49,7 @@ impl Runtime {
         parameters: Parameters,
     ) -> Result<()> {
         let (module, index) = modules::module_of_function(handle)?;
-        let function = module
-            .function(index)
-            .ok_or_else(|| handle.invalid("function"))?;
+        let function = module.function(index).ok_or_else(|| handle.invalid("function"))?;
         // SAFETY: the caller's promise.
         unsafe {
             match self.repeat_launch(function, shape, stream, parameters)? {
@@ -99,16 +97,9 @@ impl Runtime {
         let device = self.device_info(request.stream.device);
         let signature = request.module.signature(request.function);
         let fixed = signature.map_or(0, |signature| signature.static_local_bytes);
-        let (wanted, room) = (
-            request.local_bytes,
-            device.local_memory_bytes.saturating_sub(fixed),
-        );
+        let (wanted, room) = (request.local_bytes, device.local_memory_bytes.saturating_sub(fixed));
         if wanted > room {
-            return Err(too_much_local_memory(
-                &request.function.name,
-                fixed + wanted,
-                device,
-            ));
+            return Err(too_much_local_memory(&request.function.name, fixed + wanted, device));
         }
         // Near the limit the size is exact, which leaves the rest to workgroup attributions.
         let rounded = wanted.next_power_of_two().max(SMALLEST_DYNAMIC_LOCAL);
@@ -120,28 +111,18 @@ impl Runtime {
     /// # Safety
     /// As for [`Runtime::launch`].
     unsafe fn try_launch(&'static self, request: &Request) -> Result<bool> {
-        let &Request {
-            module,
-            function,
-            stream,
-            ..
-        } = request;
+        let &Request { module, function, stream, .. } = request;
         let variant = self.variant(module, stream.device, request.dynamic_local_bytes);
         let mut instances = function.instances[stream.device].lock();
         let Some(instance) = instances.iter_mut().find(|it| it.variant == variant) else {
             drop(instances);
-            return self
-                .instantiate(module, function, stream.device, variant)
-                .map(|()| false);
+            return self.instantiate(module, function, stream.device, variant).map(|()| false);
         };
         let blame = self.blame_kernel(function, stream);
         let passed = instance.passed(request.parameters).map_err(&blame)?;
         instance.repeatable = None;
         let device = self.device_info(stream.device);
-        request
-            .sizes
-            .check(&instance.limits, device)
-            .map_err(&blame)?;
+        request.sizes.check(&instance.limits, device).map_err(&blame)?;
         self.size_locals(instance, request, passed)?;
 
         let regions = self.registry.regions();
@@ -168,11 +149,7 @@ impl Runtime {
         let total = instance.size_locals(passed, request.local_bytes, budget, device);
         let needed = total.max(request.local_bytes);
         if needed > device.local_memory_bytes {
-            return Err(too_much_local_memory(
-                &request.function.name,
-                needed,
-                device,
-            ));
+            return Err(too_much_local_memory(&request.function.name, needed, device));
         }
         Ok(())
     }
@@ -187,12 +164,7 @@ impl Runtime {
         request: &Request,
         regions: Option<&Regions>,
     ) -> Result<bool> {
-        let Instance {
-            slots,
-            arguments,
-            reached,
-            ..
-        } = instance;
+        let Instance { slots, arguments, reached, .. } = instance;
         let device = request.stream.device;
         let trusted = regions.is_none() && self.reaches_everything(device);
         let frees = self.memory.blocks.free_count();
@@ -236,10 +208,7 @@ impl Runtime {
                     *value = read_address();
                     // An empty memref may be registered at NULL, and a zero must stay one.
                     let regions = regions.filter(|_| *value > 1);
-                    match regions
-                        .map(|regions| self.registered(regions, *value))
-                        .transpose()?
-                    {
+                    match regions.map(|regions| self.registered(regions, *value)).transpose()? {
                         Some(Some(Reach::Later)) => return Ok(false),
                         Some(Some(Reach::Mirrored(mirror))) => {
                             reached.add_mirror(mirror);
@@ -285,8 +254,7 @@ impl Runtime {
         }
         for (index, block) in &reached.blocks {
             let writer = format!("kernel `{name}`, through argument {index},");
-            self.verify_guards(queue, block, &writer)
-                .map_err(Error::past_retrying)?;
+            self.verify_guards(queue, block, &writer).map_err(Error::past_retrying)?;
         }
         Ok(())
     }

@@ -33,11 +33,7 @@ impl Reached {
     }
 
     pub fn add_block(&mut self, argument: usize, block: Block) {
-        if !self
-            .blocks
-            .iter()
-            .any(|(_, known)| known.start == block.start)
-        {
+        if !self.blocks.iter().any(|(_, known)| known.start == block.start) {
             self.blocks.push((argument, block));
         }
     }
@@ -46,22 +42,15 @@ impl Reached {
 /// How a registration lets kernels use `address`; `None` if there is none.
 fn look_up(regions: &Regions, address: usize) -> Option<Reach<'_>> {
     // A pointer may stand just past its range's end, as that of an empty tail does.
-    [address, address.wrapping_sub(1)]
-        .into_iter()
-        .find_map(|inside| {
-            let region = regions.holding(inside)?;
-            let is_member = || {
-                region
-                    .members
-                    .iter()
-                    .any(|it| it.range.reach().contains(&inside))
-            };
-            match &region.backing {
-                Backing::Changing => Some(Reach::Later),
-                Backing::Mirrored(mirror) => is_member().then_some(Reach::Mirrored(mirror)),
-                Backing::Direct | Backing::Mapped { .. } => is_member().then_some(Reach::Other),
-            }
-        })
+    [address, address.wrapping_sub(1)].into_iter().find_map(|inside| {
+        let region = regions.holding(inside)?;
+        let is_member = || region.members.iter().any(|it| it.range.reach().contains(&inside));
+        match &region.backing {
+            Backing::Changing => Some(Reach::Later),
+            Backing::Mirrored(mirror) => is_member().then_some(Reach::Mirrored(mirror)),
+            Backing::Direct | Backing::Mapped { .. } => is_member().then_some(Reach::Other),
+        }
+    })
 }
 
 impl Runtime {
@@ -77,8 +66,7 @@ impl Runtime {
             return Ok(None);
         }
         let found = self.platform.context().locate(address)?;
-        self.memory
-            .note_block_size(found.map_or(0, |usm| usm.bytes));
+        self.memory.note_block_size(found.map_or(0, |usm| usm.bytes));
         Ok(found)
     }
 
@@ -122,21 +110,14 @@ impl Runtime {
             self.check_owner(usm.device, usm.kind, device, || format!("{address:#x}"))?;
             return Ok(Reach::Other);
         }
-        if let Some(block) = blocks
-            .find(address - 1)
-            .filter(|block| block.end() == address)
-        {
+        if let Some(block) = blocks.find(address - 1).filter(|block| block.end() == address) {
             return self.reach_block(block, device);
         }
         let lenient = self.device_info(device).system_memory;
         if lenient && !self.settings.check {
             return Ok(Reach::Other);
         }
-        let device = if lenient {
-            "a GPU without system USM"
-        } else {
-            "the device"
-        };
+        let device = if lenient { "a GPU without system USM" } else { "the device" };
         Err(Error::new(
             format!("{address:#x} is unregistered host memory, which {device} cannot reach"),
             "register the memref with gpu.host_register, or allocate it with gpu.alloc",

@@ -65,20 +65,13 @@ impl Runtime {
         let Some(instance) = instances.last_mut() else {
             return Ok(false);
         };
-        if !instance
-            .repeatable
-            .as_ref()
-            .is_some_and(|it| it.matches(&likeness))
-        {
+        if !instance.repeatable.as_ref().is_some_and(|it| it.matches(&likeness)) {
             return Ok(false);
         }
 
         let frees = self.memory.blocks.free_count();
-        for (index, (slot, argument)) in instance
-            .slots
-            .iter()
-            .zip(&mut instance.arguments)
-            .enumerate()
+        for (index, (slot, argument)) in
+            instance.slots.iter().zip(&mut instance.arguments).enumerate()
         {
             // SAFETY: the count is one that has been checked, and this slot is within it.
             let value = || unsafe { *parameters.values.add(index) };

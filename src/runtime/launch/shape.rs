@@ -35,17 +35,11 @@ impl Shape {
         } else if is_negative(block) {
             format!("the block {block:?} has a negative size")
         } else if self.local_bytes < 0 {
-            format!(
-                "the dynamic shared memory size {} is negative",
-                self.local_bytes
-            )
+            format!("the dynamic shared memory size {} is negative", self.local_bytes)
         } else {
             return Ok(None);
         };
-        Err(Error::new(
-            cause,
-            "check how the launch's sizes are computed",
-        ))
+        Err(Error::new(cause, "check how the launch's sizes are computed"))
     }
 }
 

@@ -42,16 +42,8 @@ impl fmt::Display for Block {
             MemoryKind::Shared => "shared",
             MemoryKind::Host => "host",
         };
-        let Self {
-            number,
-            bytes,
-            start,
-            ..
-        } = self;
-        write!(
-            f,
-            "allocation #{number} ({bytes} bytes of {kind} memory at {start:#x})"
-        )
+        let Self { number, bytes, start, .. } = self;
+        write!(f, "allocation #{number} ({bytes} bytes of {kind} memory at {start:#x})")
     }
 }
 
@@ -68,13 +60,7 @@ impl Blocks {
     /// Records a new block, in place of the one that its allocation last held.
     pub fn insert(&self, allocation: Allocation, start: usize, bytes: usize) -> Block {
         let number = self.allocations.fetch_add(1, Relaxed) + 1;
-        let block = Block {
-            allocation,
-            start,
-            bytes,
-            number,
-            freed: false,
-        };
+        let block = Block { allocation, start, bytes, number, freed: false };
         self.by_base.write().insert(allocation.base, block);
         let live = self.live_bytes.fetch_add(bytes, Relaxed) + bytes;
         self.peak_bytes.fetch_max(live, Relaxed);

@@ -96,10 +96,7 @@ impl Runtime {
             );
             error.context(context).on(info)
         })?;
-        let block = self
-            .memory
-            .blocks
-            .insert(allocation, allocation.base + guard, bytes);
+        let block = self.memory.blocks.insert(allocation, allocation.base + guard, bytes);
         if self.settings.check {
             self.poison_new(&block)?;
         }
@@ -134,10 +131,7 @@ impl Runtime {
         let info = self.device_info(device);
         let class = size_class(bytes).filter(|&class| isize::try_from(class).is_ok());
         let class = class.ok_or_else(|| {
-            Error::new(
-                "no address space is that large",
-                "check for a negative size",
-            )
+            Error::new("no address space is that large", "check for a negative size")
         })?;
         // Rounding must not be what makes a block large.
         let class = if class > LARGE_BLOCK { bytes } else { class };
@@ -146,9 +140,7 @@ impl Runtime {
         let surplus = pool.collect()?;
         // The checker reuses nothing, so that a stale pointer stays recognisable.
         let reuse = !self.settings.check;
-        let spare = reuse
-            .then(|| pool.spares[device].take(kind, class))
-            .flatten();
+        let spare = reuse.then(|| pool.spares[device].take(kind, class)).flatten();
         let backlog = pool.pending_bytes as u64;
         drop(pool);
         self.release(&surplus)?;
@@ -162,12 +154,7 @@ impl Runtime {
         }
         let attempt = |capacity| {
             let base = self.platform.allocate(device, kind, capacity)?;
-            Ok(Allocation {
-                base,
-                capacity,
-                kind,
-                device,
-            })
+            Ok(Allocation { base, capacity, kind, device })
         };
         let allocation = attempt(class).or_else(|error: Error| match error.is_out_of_memory() {
             true => self.with_reclaim(|| attempt(bytes)),

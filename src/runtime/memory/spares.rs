@@ -22,13 +22,7 @@ pub struct Spares {
 
 impl Spares {
     pub fn new(limit: usize) -> Self {
-        Self {
-            by_age: BTreeMap::new(),
-            by_class: BTreeSet::new(),
-            clock: 0,
-            bytes: 0,
-            limit,
-        }
+        Self { by_age: BTreeMap::new(), by_class: BTreeSet::new(), clock: 0, bytes: 0, limit }
     }
 
     /// The newest of the class, which is the likeliest to be in a cache.
@@ -49,8 +43,7 @@ impl Spares {
         self.bytes += allocation.capacity;
         self.by_age.insert(self.clock, allocation);
         let shared = allocation.kind == MemoryKind::Shared;
-        self.by_class
-            .insert((shared, allocation.capacity, self.clock));
+        self.by_class.insert((shared, allocation.capacity, self.clock));
     }
 
     pub fn shrink_to(&mut self, bytes: usize, surplus: &mut Vec<Allocation>) {
@@ -75,12 +68,7 @@ mod tests {
     use super::*;
 
     fn allocation(base: usize, capacity: usize) -> Allocation {
-        Allocation {
-            base,
-            capacity,
-            kind: MemoryKind::Device,
-            device: 0,
-        }
+        Allocation { base, capacity, kind: MemoryKind::Device, device: 0 }
     }
 
     #[test]
@@ -88,10 +76,7 @@ mod tests {
         for bytes in [1, 64, 65, 1000, 4097, 48 << 20, (1 << 30) + 1] {
             let class = size_class(bytes).unwrap();
             assert!(class >= bytes && class.is_multiple_of(ALIGNMENT));
-            assert!(
-                class - bytes < (bytes / 8).max(ALIGNMENT) + 1,
-                "{bytes}: {class}"
-            );
+            assert!(class - bytes < (bytes / 8).max(ALIGNMENT) + 1, "{bytes}: {class}");
         }
         assert_eq!(size_class(usize::MAX - 3), None);
     }

@@ -52,15 +52,9 @@ impl Runtime {
         variant: Variant,
     ) -> Result<Arc<dyn Program>> {
         let mut builds = module.programs.lock();
-        let known = builds
-            .iter()
-            .find(|it| it.device == device && it.variant == variant);
+        let known = builds.iter().find(|it| it.device == device && it.variant == variant);
         let build = known.cloned().unwrap_or_else(|| {
-            let build = Arc::new(Build {
-                device,
-                variant,
-                program: OnceLock::new(),
-            });
+            let build = Arc::new(Build { device, variant, program: OnceLock::new() });
             builds.push(build.clone());
             build
         });

@@ -21,9 +21,8 @@ pub unsafe fn measure<'a>(data: *const u8) -> Result<&'a [u8]> {
     let (start, mut readable) = (data as usize, 0);
     let mut read = |range: Range<usize>| -> Option<&'a [u8]> {
         if range.end > readable {
-            let end = start
-                .checked_add(range.end)
-                .filter(|_| range.end <= MAX_MODULE_BYTES + PAGE)?;
+            let end =
+                start.checked_add(range.end).filter(|_| range.end <= MAX_MODULE_BYTES + PAGE)?;
             let pages = host_pages::whole_pages(&(start + readable..end));
             readable = host_pages::is_readable(pages.clone()).then(|| pages.end - start)?;
         }
@@ -33,26 +32,19 @@ pub unsafe fn measure<'a>(data: *const u8) -> Result<&'a [u8]> {
 
     let in_first_page = PAGE - start % PAGE;
     let prefix = read(0..PREFIX_BYTES).or_else(|| read(0..in_first_page));
-    let unreadable = || {
-        Error::new(
-            "the module's address is not readable",
-            "pass the module's data",
-        )
-    };
+    let unreadable =
+        || Error::new("the module's address is not readable", "pass the module's data");
     let length = match spirv::identify(prefix.ok_or_else(unreadable)?) {
         Format::Binary => spirv::binary_length(|index| {
             let word = read(index * 4..index * 4 + 4)?;
             Some(u32::from_le_bytes(word.try_into().ok()?))
         })
         .map_err(refused)?,
-        Format::Text => (0..)
-            .take_while(|&at| read(at..at + 1).is_some_and(|it| it != [0]))
-            .count(),
+        Format::Text => {
+            (0..).take_while(|&at| read(at..at + 1).is_some_and(|it| it != [0])).count()
+        }
         Format::Native => native_length(&mut read)?.ok_or_else(|| {
-            Error::new(
-                "this kind of native binary needs its size",
-                "pass it to mgpuModuleLoad",
-            )
+            Error::new("this kind of native binary needs its size", "pass it to mgpuModuleLoad")
         })?,
         Format::Foreign(what) => return Err(foreign(what)),
     };
@@ -69,22 +61,14 @@ pub fn native_length(read: Reader) -> Result<Option<usize>> {
     };
     let whole = length.filter(|&length| read(0..length).is_some());
     whole.map(Some).ok_or_else(|| {
-        Error::new(
-            "the native binary is truncated or damaged",
-            "build it again with ocloc",
-        )
+        Error::new("the native binary is truncated or damaged", "build it again with ocloc")
     })
 }
 
 /// A little-endian field.
 fn number(read: Reader, offset: usize, bytes: usize) -> Option<usize> {
     let field = read(offset..offset.checked_add(bytes)?)?;
-    Some(
-        field
-            .iter()
-            .rev()
-            .fold(0, |value, &byte| value << 8 | usize::from(byte)),
-    )
+    Some(field.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte)))
 }
 
 fn elf_length(read: Reader) -> Option<usize> {
@@ -96,10 +80,7 @@ fn elf_length(read: Reader) -> Option<usize> {
     read(0..end)?;
     for entry in (0..sections).map(|index| table + index * entry_bytes) {
         if number(read, entry + 4, 4)? != NO_BITS {
-            let (offset, size) = (
-                number(read, entry + 0x18, 8)?,
-                number(read, entry + 0x20, 8)?,
-            );
+            let (offset, size) = (number(read, entry + 0x18, 8)?, number(read, entry + 0x20, 8)?);
             end = end.max(offset.checked_add(size)?);
         }
     }

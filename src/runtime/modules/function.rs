@@ -50,10 +50,7 @@ impl Module {
 
     #[inline]
     fn handle_of(&self, function: &Function) -> Handle {
-        Handle::new(
-            Kind::Function,
-            self.serial << INDEX_BITS | function.index as u64,
-        )
+        Handle::new(Kind::Function, self.serial << INDEX_BITS | function.index as u64)
     }
 }
 
@@ -70,22 +67,13 @@ impl Functions {
 
     fn unknown(&self, name: &CStr) -> Error {
         let listed = self.all.iter().take(NAMES_LISTED);
-        let mut names: Vec<_> = listed
-            .map(|function| format!("`{}`", function.name))
-            .collect();
+        let mut names: Vec<_> = listed.map(|function| format!("`{}`", function.name)).collect();
         if self.all.len() > NAMES_LISTED {
             names.push(format!("and {} more", self.all.len() - NAMES_LISTED));
         }
-        let known = if names.is_empty() {
-            "none".to_owned()
-        } else {
-            names.join(", ")
-        };
+        let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         Error::new(
-            format!(
-                "the module has no kernel `{}`; its kernels: {known}",
-                name.to_string_lossy()
-            ),
+            format!("the module has no kernel `{}`; its kernels: {known}", name.to_string_lossy()),
             "use the plain name of a gpu.func that is marked `kernel`",
         )
     }
@@ -116,19 +104,13 @@ impl Runtime {
                 module.functions.get_or_init(|| listed)
             }
         };
-        let function = functions
-            .named(name)
-            .ok_or_else(|| functions.unknown(name))?;
+        let function = functions.named(name).ok_or_else(|| functions.unknown(name))?;
         let prepared = match function.has_dynamic_local_memory {
             true => self.check_support(module, function, device),
             false => self.instantiate(module, function, device, self.variant(module, device, 0)),
         };
         // The launch may come on a stream of a different device, and then it is the judge.
-        if self
-            .devices
-            .iter()
-            .all(|it| it.info.model == self.device_info(device).model)
-        {
+        if self.devices.iter().all(|it| it.info.model == self.device_info(device).model) {
             prepared?;
         }
         function.prepared.fetch_or(1 << device, Relaxed);
@@ -144,20 +126,14 @@ impl Runtime {
             Image::Native(_) => {
                 // Any device that the binary was made for can tell.
                 let on = |device| self.program(module, device, Variant::default());
-                let elsewhere = |error| {
-                    (0..self.devices.len())
-                        .find_map(|it| on(it).ok())
-                        .ok_or(error)
-                };
+                let elsewhere =
+                    |error| (0..self.devices.len()).find_map(|it| on(it).ok()).ok_or(error);
                 let names = on(device).or_else(elsewhere)?.kernel_names()?;
                 names.into_iter().map(|name| (name, false)).collect()
             }
         };
         if kernels.len() >> INDEX_BITS != 0 {
-            return Err(Error::new(
-                "the module has over a million kernels",
-                "split it",
-            ));
+            return Err(Error::new("the module has over a million kernels", "split it"));
         }
         let function =
             |(index, (name, has_dynamic_local_memory)): (usize, (String, bool))| Function {
@@ -168,10 +144,7 @@ impl Runtime {
                 instances: self.devices.iter().map(|_| Mutex::default()).collect(),
             };
         let all: Vec<_> = kernels.into_iter().enumerate().map(function).collect();
-        let by_name = all
-            .iter()
-            .map(|it| (it.name.as_bytes().into(), it.index))
-            .collect();
+        let by_name = all.iter().map(|it| (it.name.as_bytes().into(), it.index)).collect();
         Ok(Functions { by_name, all })
     }
 
@@ -186,10 +159,7 @@ impl Runtime {
         let large_blocks = self.memory.has_large_blocks.load(Relaxed)
             && self.device_info(device).large_block_flag.is_some()
             && matches!(module.image, Image::Spirv(_));
-        Variant {
-            dynamic_local_bytes,
-            large_blocks,
-        }
+        Variant { dynamic_local_bytes, large_blocks }
     }
 
     fn check_support(&self, module: &Module, function: &Function, device: usize) -> Result<()> {
@@ -218,18 +188,14 @@ impl Runtime {
                 // A name from the module or the driver holds no NUL.
                 let name = CString::new(function.name.as_bytes()).unwrap_or_default();
                 let kernel = self.platform.adopt(program.kernel(&name)?)?;
-                let (signature, prints) = (
-                    module.signature(function),
-                    module.image.may_print(function.index),
-                );
+                let (signature, prints) =
+                    (module.signature(function), module.image.may_print(function.index));
                 instances.push(Instance::new(kernel, signature, variant, prints)?);
             }
             Ok(())
         })();
         created.map_err(|error: Error| {
-            error
-                .context(format_args!("kernel `{}`", function.name))
-                .on(self.device_info(device))
+            error.context(format_args!("kernel `{}`", function.name)).on(self.device_info(device))
         })
     }
 }

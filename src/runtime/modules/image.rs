@@ -14,11 +14,7 @@ pub enum Image {
 
 impl Image {
     pub fn read(content: &[u8]) -> Result<Self> {
-        let parse = |binary: &[u8]| {
-            spirv::Module::parse(binary)
-                .map(Self::Spirv)
-                .map_err(refused)
-        };
+        let parse = |binary: &[u8]| spirv::Module::parse(binary).map(Self::Spirv).map_err(refused);
         match spirv::identify(content) {
             Format::Binary => parse(content),
             Format::Text => parse(&assemble(content)?),
@@ -68,14 +64,8 @@ fn assemble(text: &[u8]) -> Result<Vec<u8>> {
     })?;
     if !output.status.success() {
         let message = String::from_utf8_lossy(&output.stderr);
-        let cause = format!(
-            "spirv-as refused the module's SPIR-V text: {}",
-            message.trim()
-        );
-        return Err(Error::new(
-            cause,
-            "fix the text, or serialise the module with format=bin",
-        ));
+        let cause = format!("spirv-as refused the module's SPIR-V text: {}", message.trim());
+        return Err(Error::new(cause, "fix the text, or serialise the module with format=bin"));
     }
     Ok(output.stdout)
 }
@@ -87,15 +77,10 @@ fn run_assembler(text: &[u8]) -> io::Result<Output> {
     input.rewind()?;
     // A disassembler states the version in a comment. LLVM states none, and writes 1.4.
     let header = String::from_utf8_lossy(&text[..text.len().min(256)]);
-    let stated = header
-        .lines()
-        .find_map(|line| line.strip_prefix("; Version: "));
+    let stated = header.lines().find_map(|line| line.strip_prefix("; Version: "));
     let environment = format!("spv{}", stated.map_or("1.4", str::trim));
     let arguments = ["--target-env", &environment, "-o", "-", "-"];
-    Command::new("spirv-as")
-        .args(arguments)
-        .stdin(input)
-        .output()
+    Command::new("spirv-as").args(arguments).stdin(input).output()
 }
 
 #[cfg(test)]

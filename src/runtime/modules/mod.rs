@@ -81,9 +81,7 @@ pub fn unload(handle: Handle) -> Result<()> {
     let table = TABLE.read();
     let module = table.loaded(handle.payload(Kind::Module), handle, "module")?;
     module.unloaded_at.store(table.by_serial.latest, Relaxed);
-    let counted = module
-        .loads
-        .fetch_update(Relaxed, Relaxed, |loads| loads.checked_sub(1));
+    let counted = module.loads.fetch_update(Relaxed, Relaxed, |loads| loads.checked_sub(1));
     counted.map(drop).map_err(|_| unloaded(handle, "module"))
 }
 
@@ -115,19 +113,13 @@ impl Table {
             return Ok(());
         }
         let is_unloaded = |module: &&Arc<Module>| module.loads.load(Relaxed) == 0;
-        let mut unloaded: Vec<_> = self
-            .by_content
-            .values()
-            .filter(is_unloaded)
-            .cloned()
-            .collect();
+        let mut unloaded: Vec<_> = self.by_content.values().filter(is_unloaded).cloned().collect();
         unloaded.sort_by_key(|module| module.unloaded_at.load(Relaxed));
         unloaded.truncate(unloaded.len().saturating_sub(UNLOADED_KEPT));
         for module in &unloaded {
             self.by_serial.remove(module);
         }
-        self.by_content
-            .retain(|_, module| self.by_serial.get(module.serial).is_some());
+        self.by_content.retain(|_, module| self.by_serial.get(module.serial).is_some());
         self.size_after_eviction = self.by_serial.count;
 
         let fence = Runtime::started().map(Runtime::fence).transpose()?;

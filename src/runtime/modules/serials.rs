@@ -30,10 +30,7 @@ impl Serials {
     pub fn add(&mut self, create: impl FnOnce(u64) -> Module) -> Arc<Module> {
         if 2 * self.count >= self.slots.len() {
             let larger = vec![None; (2 * self.slots.len()).max(16)];
-            for module in std::mem::replace(&mut self.slots, larger)
-                .into_iter()
-                .flatten()
-            {
+            for module in std::mem::replace(&mut self.slots, larger).into_iter().flatten() {
                 let slot = self.slot(module.serial);
                 self.slots[slot] = Some(module);
             }
@@ -44,9 +41,7 @@ impl Serials {
         }
         self.count += 1;
         let slot = self.slot(self.latest);
-        self.slots[slot]
-            .insert(Arc::new(create(self.latest)))
-            .clone()
+        self.slots[slot].insert(Arc::new(create(self.latest))).clone()
     }
 
     pub fn remove(&mut self, module: &Module) {

@@ -14,10 +14,7 @@ pub fn obstacles(module: &Module, kernel: &Kernel, device: &DeviceInfo) -> Vec<E
 
     if !kernel.imports.is_empty() {
         refuse(
-            format!(
-                "imports `{}`, which nothing provides",
-                kernel.imports.join("`, `")
-            ),
+            format!("imports `{}`, which nothing provides", kernel.imports.join("`, `")),
             "kernels cannot allocate, assert or call host or CUDA libraries; use memref.alloca \
              for memref.alloc",
         );
@@ -61,10 +58,7 @@ pub fn obstacles(module: &Module, kernel: &Kernel, device: &DeviceInfo) -> Vec<E
         && !device.subgroup_sizes.contains(&size)
     {
         refuse(
-            format!(
-                "needs subgroups of {size}, and the device has {:?}",
-                device.subgroup_sizes
-            ),
+            format!("needs subgroups of {size}, and the device has {:?}", device.subgroup_sizes),
             "change intel_reqd_sub_group_size, or the subgroup size of spirv.entry_point_abi",
         );
     }
@@ -80,25 +74,18 @@ pub fn obstacles(module: &Module, kernel: &Kernel, device: &DeviceInfo) -> Vec<E
         );
     }
     if kernel.static_local_bytes > device.local_memory_bytes {
-        found.push(too_much_local_memory(
-            &kernel.name,
-            kernel.static_local_bytes,
-            device,
-        ));
+        found.push(too_much_local_memory(&kernel.name, kernel.static_local_bytes, device));
     }
     found
 }
 
 /// A kernel that takes a struct or an array by value, `first` if it does, and the parameter.
 fn aggregate_parameter<'a>(module: &'a Module, first: &'a Kernel) -> Option<(&'a Kernel, usize)> {
-    [first]
-        .into_iter()
-        .chain(module.kernels())
-        .find_map(|kernel| {
-            let mut kinds = kernel.parameters.iter().map(|parameter| &parameter.kind);
-            let index = kinds.position(|kind| matches!(kind, ParameterKind::Aggregate { .. }))?;
-            Some((kernel, index))
-        })
+    [first].into_iter().chain(module.kernels()).find_map(|kernel| {
+        let mut kinds = kernel.parameters.iter().map(|parameter| &parameter.kind);
+        let index = kinds.position(|kind| matches!(kind, ParameterKind::Aggregate { .. }))?;
+        Some((kernel, index))
+    })
 }
 
 fn fits_device(block: [u64; 3], device: &DeviceInfo) -> bool {

@@ -50,11 +50,7 @@ impl Profiler {
             Profile::Table => None,
             Profile::TableAndTrace(path) => Some(Mutex::new(Trace::create(path)?)),
         };
-        Ok(Self {
-            began: Instant::now(),
-            table: Mutex::default(),
-            trace,
-        })
+        Ok(Self { began: Instant::now(), table: Mutex::default(), trace })
     }
 
     fn since_start(&self, instant: Instant) -> Duration {
@@ -66,9 +62,7 @@ impl Profiler {
         let submitted = self.began.elapsed();
         Box::new(move |event| {
             let times = event.device_times()?;
-            self.table
-                .lock()
-                .add(&work, times.end.saturating_sub(times.start));
+            self.table.lock().add(&work, times.end.saturating_sub(times.start));
             if let Some(trace) = &self.trace {
                 let window = submitted..self.began.elapsed();
                 trace.lock().add_command(queue, &work, times, window);
@@ -79,14 +73,7 @@ impl Profiler {
 
     pub(super) fn record_build(&self, began: Instant, from_disk: bool) {
         self.table.lock().add_build(began.elapsed(), from_disk);
-        self.record_call(
-            if from_disk {
-                "load from the disk cache"
-            } else {
-                "build"
-            },
-            began,
-        );
+        self.record_call(if from_disk { "load from the disk cache" } else { "build" }, began);
     }
 
     /// Puts what the calling thread has done since `began` on its track.
@@ -99,8 +86,6 @@ impl Profiler {
 
     pub(super) fn finish(&self, peak_bytes: usize) -> Result<()> {
         print_to_stderr(&self.table.lock().render(peak_bytes as u64));
-        self.trace
-            .as_ref()
-            .map_or(Ok(()), |trace| trace.lock().close())
+        self.trace.as_ref().map_or(Ok(()), |trace| trace.lock().close())
     }
 }

@@ -43,10 +43,7 @@ impl Times {
         self.total = self.total.saturating_add(time);
         self.max = self.max.max(time);
         let dropped_bits = (u64::BITS - time.leading_zeros()).saturating_sub(KEPT_BITS);
-        let bucket = self
-            .histogram
-            .entry(time >> dropped_bits << dropped_bits)
-            .or_default();
+        let bucket = self.histogram.entry(time >> dropped_bits << dropped_bits).or_default();
         *bucket = (bucket.0 + 1, time);
     }
 
@@ -63,11 +60,7 @@ impl Times {
 impl Table {
     pub fn add(&mut self, work: &Work, nanoseconds: u64) {
         match work {
-            Work::Kernel(name) => self
-                .kernels
-                .entry(name.clone())
-                .or_default()
-                .add(nanoseconds),
+            Work::Kernel(name) => self.kernels.entry(name.clone()).or_default().add(nanoseconds),
             Work::Transfer(direction, bytes) => {
                 let transfers = self.transfers.entry(*direction).or_default();
                 transfers.count += 1;
@@ -107,13 +100,7 @@ impl Table {
                 nanoseconds => format!("{:.2} GB/s", all.bytes as f64 / nanoseconds as f64),
             };
             let (total, bytes) = (time(all.nanoseconds), byte_size(all.bytes));
-            row([
-                direction.name(),
-                &all.count.to_string(),
-                &total,
-                &bytes,
-                &bandwidth,
-            ]);
+            row([direction.name(), &all.count.to_string(), &total, &bytes, &bandwidth]);
         }
         let _ = writeln!(
             text,
@@ -139,11 +126,7 @@ mod tests {
     fn the_median_is_close_and_its_histogram_small() {
         let mut times = Times::default();
         (1..=1_000_000).for_each(|time| times.add(time));
-        assert!(
-            (498_000..=502_000).contains(&times.median()),
-            "{}",
-            times.median()
-        );
+        assert!((498_000..=502_000).contains(&times.median()), "{}", times.median());
         assert_eq!((times.count, times.max), (1_000_000, 1_000_000));
         assert!(times.histogram.len() < 4000);
     }

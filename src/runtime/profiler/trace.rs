@@ -121,9 +121,7 @@ impl Trace {
 
     pub fn close(&mut self) -> Result<()> {
         if self.spans > MAX_SPANS {
-            print_to_stderr(&format!(
-                "mgpu: the trace holds only the first {MAX_SPANS} spans\n"
-            ));
+            print_to_stderr(&format!("mgpu: the trace holds only the first {MAX_SPANS} spans\n"));
         }
         let file = std::mem::replace(&mut self.file, Err(io::Error::other("already closed")));
         let closed =

@@ -37,10 +37,7 @@ impl Mirror {
         let start = allocation + span.start.wrapping_sub(allocation) % KEPT_ALIGNMENT;
         // SAFETY: the allocation is new, is host memory, and has room for the span from `start`.
         unsafe { std::ptr::write_bytes(start as *mut u8, 0, span.len()) };
-        let contents = Contents {
-            shadow: vec![0; span.len()],
-            ranges: Vec::new(),
-        };
+        let contents = Contents { shadow: vec![0; span.len()], ranges: Vec::new() };
         Ok(Self {
             platform,
             allocation,

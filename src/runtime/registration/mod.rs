@@ -127,13 +127,8 @@ impl Registry {
         }
         let regions = self.settled(|| self.regions.read(), &range);
         let mut end = range.end;
-        let spans = regions
-            .overlapping(range.clone())
-            .map(|region| &region.span);
-        for cut in spans
-            .flat_map(|span| [span.end, span.start])
-            .chain([range.start])
-        {
+        let spans = regions.overlapping(range.clone()).map(|region| &region.span);
+        for cut in spans.flat_map(|span| [span.end, span.start]).chain([range.start]) {
             let start = cut.max(range.start);
             if start < end {
                 submit(start..end)?;
@@ -174,11 +169,7 @@ impl Registry {
     fn remove_inert(&self, start: usize) -> bool {
         let mut inert = self.inert.lock();
         let count = inert.remove(&start);
-        inert.extend(
-            count
-                .filter(|&count| count > 1)
-                .map(|count| (start, count - 1)),
-        );
+        inert.extend(count.filter(|&count| count > 1).map(|count| (start, count - 1)));
         count.is_some()
     }
 }
@@ -197,10 +188,7 @@ impl Runtime {
         }
         if !span.contains(&range.start) || !is_readable(range.addresses()) {
             return Err(Error::new(
-                format!(
-                    "the {} bytes at {:#x} are not readable memory",
-                    range.bytes, range.start
-                ),
+                format!("the {} bytes at {:#x} are not readable memory", range.bytes, range.start),
                 "check the memref's size, and that it is allocated at this point",
             ));
         }
@@ -221,10 +209,7 @@ impl Runtime {
         }
         let (placeholder, old) = begin_change(&mut regions, span);
         drop(regions);
-        if old
-            .iter()
-            .any(|region| !matches!(region.backing, Backing::Direct))
-        {
+        if old.iter().any(|region| !matches!(region.backing, Backing::Direct)) {
             self.wait_for_all_work()?;
         }
         let mut members = take_members(old);
@@ -278,11 +263,7 @@ impl Runtime {
         let mut new = Vec::new();
         for (span, members) in group(present, |range| registry.span_of(range)) {
             let backing = self.back(&span, &members)?;
-            new.push(Region {
-                span,
-                members,
-                backing,
-            });
+            new.push(Region { span, members, backing });
         }
         let mut regions = registry.regions.write();
         regions.remove_overlapping(placeholder);
@@ -324,21 +305,14 @@ impl Runtime {
 /// Replaces the regions that overlap `span` by one placeholder. Returns its span, and them.
 fn begin_change(regions: &mut Regions, span: Range<usize>) -> (Range<usize>, Vec<Region>) {
     let old = regions.remove_overlapping(span.clone());
-    let span = old.iter().fold(span, |all, region| {
-        all.start.min(region.span.start)..all.end.max(region.span.end)
-    });
-    regions.insert(Region {
-        span: span.clone(),
-        members: Vec::new(),
-        backing: Backing::Changing,
-    });
+    let span = old
+        .iter()
+        .fold(span, |all, region| all.start.min(region.span.start)..all.end.max(region.span.end));
+    regions.insert(Region { span: span.clone(), members: Vec::new(), backing: Backing::Changing });
     (span, old)
 }
 
 /// Drops the regions' backings, so no queued work may use them.
 fn take_members(regions: Vec<Region>) -> Vec<Registration> {
-    regions
-        .into_iter()
-        .flat_map(|region| region.members)
-        .collect()
+    regions.into_iter().flat_map(|region| region.members).collect()
 }

@@ -58,10 +58,7 @@ impl Regions {
 
     pub fn remove_overlapping(&mut self, span: Range<usize>) -> Vec<Region> {
         let starts: Vec<_> = self.overlapping(span).map(|it| it.span.start).collect();
-        starts
-            .iter()
-            .filter_map(|start| self.0.remove(start))
-            .collect()
+        starts.iter().filter_map(|start| self.0.remove(start)).collect()
     }
 }
 
@@ -75,9 +72,7 @@ pub fn add_member(members: &mut Vec<Registration>, range: HostRange) {
 /// Undoes the newest registration from `start`, preferring one of `bytes`. False if there is none.
 pub fn remove_member(members: &mut Vec<Registration>, start: usize, bytes: Option<usize>) -> bool {
     let starts = |it: &Registration| it.range.start == start;
-    let exact = members
-        .iter()
-        .rposition(|it| starts(it) && Some(it.range.bytes) == bytes);
+    let exact = members.iter().rposition(|it| starts(it) && Some(it.range.bytes) == bytes);
     let Some(at) = exact.or_else(|| members.iter().rposition(starts)) else {
         return false;
     };

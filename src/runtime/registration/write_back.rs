@@ -39,12 +39,7 @@ impl PendingWrites {
                 known.first = known.first.min(position);
                 known.last = known.last.max(position);
             }
-            None => uses.push(Use {
-                mirror,
-                queue,
-                first: position,
-                last: position,
-            }),
+            None => uses.push(Use { mirror, queue, first: position, last: position }),
         }
         self.any.store(true, Release);
     }

@@ -34,10 +34,7 @@ impl HashedRows {
     /// Waits for the stream.
     pub fn plan(queue: &mut Queue, a: Csr, b: Csr, types: Types) -> Result<Self> {
         let bounds = queue.scratch(a.rows * 4)?;
-        let findings = Indices {
-            address: queue.zeroed_scratch(8)?,
-            kind: IndexType::U32,
-        };
+        let findings = Indices { address: queue.zeroed_scratch(8)?, kind: IndexType::U32 };
         let most = b.columns.min(b.entries).min(ROW_LIMIT);
         queue.launch_items(
             (kernels::hashed_spgemm(types), c"bound_rows"),

@@ -85,19 +85,9 @@ impl Counted {
             }
             counts.sum(&queue)?;
             entries = counts.total(&queue)?;
-            rows = (entries > 0).then_some(Rows {
-                a,
-                b,
-                counts,
-                method,
-            });
+            rows = (entries > 0).then_some(Rows { a, b, counts, method });
         }
-        Ok(Self {
-            operands,
-            entries,
-            rows,
-            _blocks: queue.into_blocks(),
-        })
+        Ok(Self { operands, entries, rows, _blocks: queue.into_blocks() })
     }
 
     /// Sets the number of entries of `c`, from which the caller learns how much to allocate.
@@ -147,13 +137,7 @@ impl Counted {
             return queue.zero(positions.address, (c.rows + 1) * positions.kind.bytes());
         };
         rows.counts.write(queue, arrays.positions)?;
-        let c = Csr {
-            rows: c.rows,
-            columns: c.columns,
-            entries,
-            arrays,
-            values: c.values,
-        };
+        let c = Csr { rows: c.rows, columns: c.columns, entries, arrays, values: c.values };
         match &rows.method {
             Method::Dense(method) => method.fill(queue, rows.a, rows.b, c),
             Method::Hashed(method) => method.fill(queue, rows.a, rows.b, c),

@@ -26,23 +26,12 @@ fn pipe(program: &str, arguments: &[&str], input: &[u8]) -> Output {
         .unwrap_or_else(|error| panic!("{program} (package spirv-tools): {error}"));
     child.stdin.take().unwrap().write_all(input).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output
 }
 
 fn assemble(text: &str) -> Vec<u8> {
-    let arguments = [
-        "--target-env",
-        "spv1.4",
-        "--preserve-numeric-ids",
-        "-o",
-        "-",
-        "-",
-    ];
+    let arguments = ["--target-env", "spv1.4", "--preserve-numeric-ids", "-o", "-", "-"];
     pipe("spirv-as", &arguments, text.as_bytes()).stdout
 }
 
@@ -76,13 +65,7 @@ fn to_bytes(words: &[u32]) -> Vec<u8> {
 }
 
 fn to_words(bytes: &[u8]) -> Vec<u32> {
-    bytes
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(u32::from_le_bytes)
-        .collect()
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
 fn assert_valid(words: &[u32]) {

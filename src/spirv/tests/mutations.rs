@@ -11,9 +11,7 @@ fn mutate(words: &[u32], rng: &mut Rng) -> Vec<u32> {
     let (victim, other) = (all[rng.usize(..all.len())], all[rng.usize(..all.len())]);
     let (start, end) = (victim.start, victim.end());
     let mut mutant = words.to_vec();
-    let operand = rng
-        .usize(start + 1..end.max(start + 2))
-        .min(words.len() - 1);
+    let operand = rng.usize(start + 1..end.max(start + 2)).min(words.len() - 1);
     match rng.u8(..8) {
         0..=2 => mutant[operand] = rng.u32(..words[BOUND]),
         3 => mutant[rng.usize(start..end)] ^= 1 << rng.u32(..32),
@@ -33,20 +31,12 @@ fn mutate(words: &[u32], rng: &mut Rng) -> Vec<u32> {
 fn mutants_are_refused_or_keep_the_promises() {
     const ROUNDS: usize = 5000;
     let mut rng = Rng::with_seed(1);
-    for seed in [
-        ALL_REDUCE,
-        DYNAMIC_SHARED_MEMORY,
-        DUPLICATE_LABEL,
-        LABEL_OVER_BOUND,
-    ] {
+    for seed in [ALL_REDUCE, DYNAMIC_SHARED_MEMORY, DUPLICATE_LABEL, LABEL_OVER_BOUND] {
         let words = to_words(seed);
         let accepted =
             (0..ROUNDS).filter(|_| invariants::check(&to_bytes(&mutate(&words, &mut rng))));
         let accepted = accepted.count();
         // Both outcomes must be common, or the test has stopped reaching the deeper checks.
-        assert!(
-            (ROUNDS / 20..ROUNDS / 2).contains(&accepted),
-            "{accepted} accepted"
-        );
+        assert!((ROUNDS / 20..ROUNDS / 2).contains(&accepted), "{accepted} accepted");
     }
 }

@@ -19,10 +19,7 @@ fn taking(annotations: &str, declarations: &str, parameter_type: &str) -> Vec<u8
 #[test]
 fn parameters_have_kinds_sizes_and_names() {
     use ParameterKind::*;
-    let value = |host_bytes, device_bytes| Value {
-        host_bytes,
-        device_bytes,
-    };
+    let value = |host_bytes, device_bytes| Value { host_bytes, device_bytes };
     let by_value = "OpDecorate %p FuncParamAttr ByVal";
     let packed = "OpDecorate %s CPacked OpDecorate %g FuncParamAttr ByVal
                   %g = OpDecorationGroup OpGroupDecorate %g %p";
@@ -32,59 +29,20 @@ fn parameters_have_kinds_sizes_and_names() {
         ("", "", "%bool", value(1, 1), "i1"),
         ("", "", "%i64", value(8, 8), "i64"),
         ("", "%t = OpTypeFloat 16", "%t", value(2, 2), "f16"),
-        (
-            "",
-            "%t = OpTypeVector %f32 3",
-            "%t",
-            value(12, 16),
-            "vector<3xf32>",
-        ),
-        (
-            "",
-            "%t = OpTypeVector %bool 4",
-            "%t",
-            unsupported("vector<4xi1>"),
-            "vector<4xi1>",
-        ),
-        (
-            "",
-            "%t = OpTypeStruct %f32 %f32",
-            "%t",
-            Aggregate { bytes: 8 },
-            "struct<f32, f32>",
-        ),
+        ("", "%t = OpTypeVector %f32 3", "%t", value(12, 16), "vector<3xf32>"),
+        ("", "%t = OpTypeVector %bool 4", "%t", unsupported("vector<4xi1>"), "vector<4xi1>"),
+        ("", "%t = OpTypeStruct %f32 %f32", "%t", Aggregate { bytes: 8 }, "struct<f32, f32>"),
         (by_value, to_struct, "%t", value(16, 16), "struct<i64, i8>"),
         (packed, to_struct, "%t", value(9, 9), "struct<i64, i8>"),
-        (
-            "",
-            to_struct,
-            "%t",
-            unsupported("private pointer"),
-            "private pointer",
-        ),
+        ("", to_struct, "%t", unsupported("private pointer"), "private pointer"),
         ("", "", "%global", Pointer, "global pointer"),
-        (
-            "",
-            "%t = OpTypePointer Workgroup %i8",
-            "%t",
-            LocalPointer,
-            "local pointer",
-        ),
-        (
-            "",
-            "%t = OpTypeSampler",
-            "%t",
-            unsupported("sampler"),
-            "sampler",
-        ),
+        ("", "%t = OpTypePointer Workgroup %i8", "%t", LocalPointer, "local pointer"),
+        ("", "%t = OpTypeSampler", "%t", unsupported("sampler"), "sampler"),
     ];
     for (annotations, declarations, parameter_type, kind, name) in cases {
         let module = Module::parse(&taking(annotations, declarations, parameter_type)).unwrap();
         let parameter = &module.kernels()[0].parameters[0];
-        assert_eq!(
-            (&parameter.kind, parameter.type_name.as_str()),
-            (&kind, name)
-        );
+        assert_eq!((&parameter.kind, parameter.type_name.as_str()), (&kind, name));
     }
 }
 
@@ -97,27 +55,14 @@ fn odd_vectors_are_refused_with_their_kernel() {
 #[test]
 fn compiler_output_is_described() {
     let module = Module::parse(DYNAMIC_SHARED_MEMORY).unwrap();
-    let [kernel] = module.kernels() else {
-        panic!("{module:?}")
-    };
+    let [kernel] = module.kernels() else { panic!("{module:?}") };
     assert_eq!(kernel.name, "sum_rows_kernel");
-    assert_eq!(
-        (kernel.required_block, kernel.required_subgroup),
-        (Some([4, 1, 1]), Some(16))
-    );
-    assert_eq!(
-        (kernel.uses_dynamic_local_memory, kernel.static_local_bytes),
-        (true, 0)
-    );
+    assert_eq!((kernel.required_block, kernel.required_subgroup), (Some([4, 1, 1]), Some(16)));
+    assert_eq!((kernel.uses_dynamic_local_memory, kernel.static_local_bytes), (true, 0));
     let used: Vec<bool> = kernel.parameters.iter().map(|it| it.used).collect();
     assert_eq!(used, [true, false, true, false, false, false]);
     assert!(kernel.imports.is_empty() && !kernel.prints);
-    assert!(
-        module
-            .capabilities()
-            .iter()
-            .any(|it| it.to_string() == "Int64")
-    );
+    assert!(module.capabilities().iter().any(|it| it.to_string() == "Int64"));
     assert_eq!(Capability(99_999).to_string(), "99999");
 }
 
@@ -166,16 +111,8 @@ fn needs_are_those_that_the_kernel_reaches() {
          %plain = OpFunction %void None %nullary %c = OpLabel OpReturn OpFunctionEnd",
     );
     let module = Module::parse(&bytes).unwrap();
-    let [k, plain] = module.kernels() else {
-        panic!("{module:?}")
-    };
+    let [k, plain] = module.kernels() else { panic!("{module:?}") };
     assert_eq!((k.static_local_bytes, k.prints), (80, true));
     assert_eq!(k.imports, ["malloc"]);
-    assert_eq!(
-        *plain,
-        Kernel {
-            name: "plain".into(),
-            ..Kernel::default()
-        }
-    );
+    assert_eq!(*plain, Kernel { name: "plain".into(), ..Kernel::default() });
 }

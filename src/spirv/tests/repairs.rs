@@ -28,12 +28,7 @@ fn with_labels(renamed: &[(u32, u32)]) -> Vec<u8> {
          %1001 = OpLabel OpBranch %end %1002 = OpLabel OpBranch %end
          %end = OpLabel %x = OpPhi %i64 %900 %entry %900 %1001 %900 %1002 OpReturn OpFunctionEnd",
     ));
-    let rename = |&word: &u32| {
-        renamed
-            .iter()
-            .find(|it| it.0 == word)
-            .map_or(word, |it| it.1)
-    };
+    let rename = |&word: &u32| renamed.iter().find(|it| it.0 == word).map_or(word, |it| it.1);
     to_bytes(&words.iter().map(rename).collect::<Vec<_>>())
 }
 
@@ -41,9 +36,7 @@ fn with_labels(renamed: &[(u32, u32)]) -> Vec<u8> {
 fn only_label_operands_are_renumbered() {
     let module = Module::parse(&with_labels(&[(1001, 900), (1002, 70_000)])).unwrap();
     assert_valid(module.words());
-    let switch = instructions(module.words())
-        .find(|it| it.is(Op::Switch))
-        .unwrap();
+    let switch = instructions(module.words()).find(|it| it.is(Op::Switch)).unwrap();
     assert_eq!(switch.word(1), 900);
     assert_eq!(switch.words_from(3), [900, 0, 1003, 5, 0, 1004]);
 }
@@ -73,12 +66,6 @@ fn several_dynamic_variables_share_their_memory() {
          %k = OpFunction %void None %nullary %entry = OpLabel
          OpStore %a %one OpStore %b %one OpReturn OpFunctionEnd",
     );
-    let grown = Module::parse(&bytes)
-        .unwrap()
-        .with_dynamic_local_memory(256)
-        .unwrap();
-    assert_eq!(
-        Module::parse(&to_bytes(&grown)).unwrap().kernels()[0].static_local_bytes,
-        256
-    );
+    let grown = Module::parse(&bytes).unwrap().with_dynamic_local_memory(256).unwrap();
+    assert_eq!(Module::parse(&to_bytes(&grown)).unwrap().kernels()[0].static_local_bytes, 256);
 }

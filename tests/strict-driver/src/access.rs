@@ -13,10 +13,8 @@ use crate::state::{self, Block, Kind, Launch, Place};
 
 /// Mapped host pages are lent to the device process in pieces of this size.
 const PIECE: usize = 1 << 20;
-const LARGE_BUFFER_FLAGS: [&str; 2] = [
-    "-ze-opt-greater-than-4GB-buffer-required",
-    "-cl-intel-greater-than-4GB-buffer-required",
-];
+const LARGE_BUFFER_FLAGS: [&str; 2] =
+    ["-ze-opt-greater-than-4GB-buffer-required", "-cl-intel-greater-than-4GB-buffer-required"];
 
 /// The error says what the block is, as the end of a sentence.
 pub fn check_reach(block: &Block, from: Place, write: bool) -> Result<(), &'static str> {
@@ -49,11 +47,7 @@ struct Loan {
 
 impl<'a> Access<'a> {
     pub fn new(launch: &'a Launch, named: &'a [usize]) -> Self {
-        Self {
-            launch,
-            named,
-            loans: BTreeMap::new(),
-        }
+        Self { launch, named, loans: BTreeMap::new() }
     }
 
     /// What the kernel will surely be allowed, granted at once to save faults.
@@ -107,9 +101,7 @@ impl<'a> Access<'a> {
             return Ok(loan.grant);
         }
         let length = end - start;
-        let copy = ARENA
-            .allocate(true, length, PAGE)
-            .ok_or("no room is left for its copy")?;
+        let copy = ARENA.allocate(true, length, PAGE).ok_or("no room is left for its copy")?;
         let offset = arena::offset(copy);
         // SAFETY: the kernel checks the source, and fails the call where pages have gone.
         let copied =
@@ -119,20 +111,8 @@ impl<'a> Access<'a> {
         }
         // SAFETY: the copy was allocated with this length, and the device does not have it yet.
         let before = unsafe { slice::from_raw_parts(ARENA.pointer(copy), length) }.to_vec();
-        let grant = Grant {
-            address: start,
-            length,
-            offset,
-            writable,
-        };
-        self.loans.insert(
-            start,
-            Loan {
-                copy,
-                before,
-                grant,
-            },
-        );
+        let grant = Grant { address: start, length, offset, writable };
+        self.loans.insert(start, Loan { copy, before, grant });
         Ok(grant)
     }
 
@@ -157,10 +137,5 @@ impl<'a> Access<'a> {
 fn whole_block(block: &Block) -> Grant {
     let pages = arena::pages(block.start, block.size);
     let offset = arena::offset(pages.start);
-    Grant {
-        address: pages.start,
-        length: pages.len(),
-        offset,
-        writable: true,
-    }
+    Grant { address: pages.start, length: pages.len(), offset, writable: true }
 }

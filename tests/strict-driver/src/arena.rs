@@ -42,10 +42,7 @@ pub fn memory_file(name: &CStr) -> File {
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor < 0 {
-        violation!(
-            "cannot create a memory file: {}",
-            io::Error::last_os_error()
-        );
+        violation!("cannot create a memory file: {}", io::Error::last_os_error());
     }
     // SAFETY: the descriptor is new, so nothing else owns it.
     unsafe { File::from_raw_fd(descriptor) }
@@ -68,11 +65,7 @@ impl Arena {
         let file = memory_file(c"strict-memory");
         file.set_len(2 * HALF as u64).unwrap();
         let map = |address: usize, length, protection| {
-            let fixed = if address == 0 {
-                0
-            } else {
-                libc::MAP_FIXED_NOREPLACE
-            };
+            let fixed = if address == 0 { 0 } else { libc::MAP_FIXED_NOREPLACE };
             let flags = libc::MAP_SHARED | libc::MAP_NORESERVE | fixed;
             // SAFETY: no existing mapping is replaced, and the advice concerns only the new one.
             unsafe {
@@ -100,20 +93,14 @@ impl Arena {
 
     /// The block ends as near to a guard page as its alignment allows, and is no better aligned.
     pub fn allocate(&self, on_device: bool, size: usize, alignment: usize) -> Option<usize> {
-        let (next, half) = if on_device {
-            (&self.next_device, DEVICE)
-        } else {
-            (&self.next_host, HOST)
-        };
+        let (next, half) =
+            if on_device { (&self.next_device, DEVICE) } else { (&self.next_host, HOST) };
         let span = (size + alignment).next_multiple_of(PAGE);
         let end = next.fetch_add(span + PAGE, Ordering::Relaxed) + span;
         (end < half.end).then(|| {
             let start = (end - size) / alignment * alignment;
             // SAFETY: the range is inside the view, and nobody else has it yet.
-            unsafe {
-                self.pointer(start)
-                    .write_bytes(POISON, size.min(POISONED_BYTES))
-            };
+            unsafe { self.pointer(start).write_bytes(POISON, size.min(POISONED_BYTES)) };
             start
         })
     }
@@ -121,13 +108,7 @@ impl Arena {
     pub fn release(&self, start: usize, size: usize) {
         let pages = pages(start, size);
         // SAFETY: the pages belonged to this block alone.
-        unsafe {
-            libc::madvise(
-                self.pointer(pages.start).cast(),
-                pages.len(),
-                libc::MADV_REMOVE,
-            )
-        };
+        unsafe { libc::madvise(self.pointer(pages.start).cast(), pages.len(), libc::MADV_REMOVE) };
         if HOST.contains(&start) && self.holes.fetch_add(1, Ordering::Relaxed) < PROTECTED_HOLES {
             // SAFETY: as above.
             unsafe { libc::mprotect(pages.start as _, pages.len(), libc::PROT_NONE) };
@@ -136,11 +117,7 @@ impl Arena {
 
     /// Where the driver reaches the byte at `address`, of any kind of memory.
     pub fn pointer(&self, address: usize) -> *mut u8 {
-        (if contains(address) {
-            self.view + offset(address)
-        } else {
-            address
-        }) as *mut u8
+        (if contains(address) { self.view + offset(address) } else { address }) as *mut u8
     }
 }
 

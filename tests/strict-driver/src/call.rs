@@ -68,10 +68,7 @@ fn planted_failure(function: &'static str) -> Outcome {
         *count += 1;
         for failure in &SETTINGS.failures {
             if failure.function.as_deref() == counter && failure.calls.contains(count) {
-                LOST.fetch_or(
-                    failure.code == ZE_RESULT_ERROR_DEVICE_LOST,
-                    Ordering::SeqCst,
-                );
+                LOST.fetch_or(failure.code == ZE_RESULT_ERROR_DEVICE_LOST, Ordering::SeqCst);
                 outcome = Err(failure.code);
             }
         }

@@ -52,14 +52,11 @@ impl Binary {
     }
 
     fn from_elf(bytes: &[u8]) -> Result<Self, &'static str> {
-        let body = bytes
-            .strip_prefix(&header())
-            .ok_or("this is not a binary of this driver")?;
+        let body = bytes.strip_prefix(&header()).ok_or("this is not a binary of this driver")?;
         match <(u64, Self)>::deserialize(&mut &*body) {
             Ok((checksum, binary)) if checksum == binary.checksum() => {
                 let fits = binary.device_id == SETTINGS.device_id;
-                fits.then_some(binary)
-                    .ok_or("the binary was built for another device")
+                fits.then_some(binary).ok_or("the binary was built for another device")
             }
             _ => Err("the binary is damaged"),
         }

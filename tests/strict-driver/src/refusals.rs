@@ -62,11 +62,8 @@ unsafe fn trace_all(loader: &Library) -> Result<(), libloading::Error> {
                 loader.get::<Enable>("zelTracerSetEnabled")?,
             )
         };
-        let description = TracerDescription {
-            stype: TRACER_DESCRIPTION,
-            next: ptr::null(),
-            user_data: function,
-        };
+        let description =
+            TracerDescription { stype: TRACER_DESCRIPTION, next: ptr::null(), user_data: function };
         let mut tracer = ptr::null_mut();
         if create(&description, &mut tracer) != ZE_RESULT_SUCCESS
             || register(tracer, PROLOGUE, before) != ZE_RESULT_SUCCESS

@@ -134,10 +134,7 @@ fn run_first(mut state: Guard, handle: Handle) -> Guard {
 
     let kernelStart = timestamp();
     let printed = execute(&command);
-    let times = ze_kernel_timestamp_data_t {
-        kernelStart,
-        kernelEnd: timestamp(),
-    };
+    let times = ze_kernel_timestamp_data_t { kernelStart, kernelEnd: timestamp() };
 
     let mut state = state::lock();
     // After the loss of the device, anything may have been released meanwhile.
@@ -182,11 +179,7 @@ fn execute(command: &Command) -> Vec<u8> {
             unsafe { ptr::copy(ARENA.pointer(from), ARENA.pointer(to), size) };
             COPYING.set(false);
         }
-        Work::Fill {
-            to,
-            ref pattern,
-            size,
-        } => {
+        Work::Fill { to, ref pattern, size } => {
             let chunk = pattern.repeat(size.min(1 << 16) / pattern.len());
             for done in (0..size).step_by(chunk.len()) {
                 let length = chunk.len().min(size - done);
@@ -214,10 +207,7 @@ pub fn flush_output(state: &mut State, list: Handle, event: Option<Handle>) {
     let Some(list) = state.lists.live.get_mut(&list) else {
         return;
     };
-    for (_, text) in list
-        .output
-        .extract_if(.., |entry| event.is_none() || entry.0 == event)
-    {
+    for (_, text) in list.output.extract_if(.., |entry| event.is_none() || entry.0 == event) {
         // SAFETY: `text` is valid for its length, and C's stdout always is a stream.
         unsafe {
             libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);

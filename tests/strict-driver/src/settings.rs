@@ -73,11 +73,7 @@ impl Failure {
         };
         let first = parse_number("STRICT_FAIL", call.trim_end_matches('+'));
         let last = if call.ends_with('+') { u64::MAX } else { first };
-        Self {
-            function: (function != "*").then(|| function.into()),
-            calls: first..=last,
-            code,
-        }
+        Self { function: (function != "*").then(|| function.into()), calls: first..=last, code }
     }
 }
 
@@ -95,9 +91,7 @@ impl Settings {
             polls: number("STRICT_POLLS", 8) as u32,
             failures: list("STRICT_FAIL", Failure::parse),
             trace,
-            without: list("STRICT_WITHOUT", |name| {
-                named("STRICT_WITHOUT", name, &FEATURES)
-            }),
+            without: list("STRICT_WITHOUT", |name| named("STRICT_WITHOUT", name, &FEATURES)),
         }
     }
 
@@ -112,8 +106,7 @@ impl Settings {
 }
 
 fn parse_number(variable: &str, text: &str) -> u64 {
-    text.parse()
-        .unwrap_or_else(|_| violation!("{variable} needs a number, not '{text}'"))
+    text.parse().unwrap_or_else(|_| violation!("{variable} needs a number, not '{text}'"))
 }
 
 fn number(variable: &str, default: u64) -> u64 {
@@ -121,11 +114,7 @@ fn number(variable: &str, default: u64) -> u64 {
 }
 
 fn list<T>(variable: &str, parse: impl Fn(&str) -> T) -> Vec<T> {
-    env::var(variable)
-        .unwrap_or_default()
-        .split_terminator(',')
-        .map(parse)
-        .collect()
+    env::var(variable).unwrap_or_default().split_terminator(',').map(parse).collect()
 }
 
 fn named<T: Copy>(variable: &str, name: &str, table: &[(&str, T)]) -> T {

@@ -89,11 +89,7 @@ pub fn read(bytes: &[u8]) -> Option<Facts> {
             (CONSTANT, &[_, id, value, ..]) => drop(constants.insert(id, value as usize)),
             (FUNCTION, &[_, id, ..]) => function = id,
             (FUNCTION_PARAMETER, [kind, _]) if entry_points.iter().any(|e| e.0 == function) => {
-                functions
-                    .entry(function)
-                    .or_default()
-                    .parameters
-                    .push(*types.get(kind)?);
+                functions.entry(function).or_default().parameters.push(*types.get(kind)?);
             }
             (opcode, &[id, ref operands @ ..]) => {
                 types
@@ -103,10 +99,7 @@ pub fn read(bytes: &[u8]) -> Option<Facts> {
         }
     }
     for (id, name) in entry_points {
-        facts.kernels.push(Signature {
-            name,
-            ..functions.get(&id).cloned().unwrap_or_default()
-        });
+        facts.kernels.push(Signature { name, ..functions.get(&id).cloned().unwrap_or_default() });
     }
     Some(facts)
 }
@@ -134,10 +127,7 @@ fn read_type(
             let (mut end, mut widest) = (0usize, 1);
             for member in members {
                 let (size, alignment) = layout(member)?;
-                (end, widest) = (
-                    end.next_multiple_of(alignment) + size,
-                    widest.max(alignment),
-                );
+                (end, widest) = (end.next_multiple_of(alignment) + size, widest.max(alignment));
             }
             (end.next_multiple_of(widest), widest)
         }

@@ -82,10 +82,7 @@ pub struct Table<T> {
 
 impl<T> Table<T> {
     const fn new(kind: &'static str) -> Self {
-        Self {
-            kind,
-            live: BTreeMap::new(),
-        }
+        Self { kind, live: BTreeMap::new() }
     }
 
     pub fn add(&mut self, object: T) -> Handle {
@@ -186,16 +183,8 @@ pub struct Command {
 
 pub enum Work {
     Nothing,
-    Copy {
-        to: usize,
-        from: usize,
-        size: usize,
-    },
-    Fill {
-        to: usize,
-        pattern: Vec<u8>,
-        size: usize,
-    },
+    Copy { to: usize, from: usize, size: usize },
+    Fill { to: usize, pattern: Vec<u8>, size: usize },
     Launch(Launch),
 }
 

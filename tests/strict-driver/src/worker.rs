@@ -48,18 +48,9 @@ pub struct Compiled {
 /// The error is the build log.
 pub fn compile(spirv: &[u8], flags: String) -> Result<Compiled, String> {
     with_worker(false, |worker| {
-        worker.send(&Request::Compile {
-            spirv: spirv.to_vec(),
-            flags,
-        });
+        worker.send(&Request::Compile { spirv: spirv.to_vec(), flags });
         match worker.receive() {
-            Reply::Compiled {
-                program,
-                local_memory,
-            } => Ok(Compiled {
-                program,
-                local_memory,
-            }),
+            Reply::Compiled { program, local_memory } => Ok(Compiled { program, local_memory }),
             Reply::Failed(log) => Err(log),
             _ => violation!("the compiler crashed"),
         }
@@ -105,13 +96,8 @@ fn with_worker<T>(first_only: bool, task: impl FnOnce(&mut Worker) -> T) -> T {
     let mut workers = WORKERS.lock().unwrap();
     let mut impatient = false;
     let (slot, mut worker) = loop {
-        let eligible = workers
-            .iter_mut()
-            .take(if first_only { 1 } else { MOST_WORKERS });
-        if let Some(idle) = eligible
-            .enumerate()
-            .find_map(|(at, slot)| Some((at, slot.take()?)))
-        {
+        let eligible = workers.iter_mut().take(if first_only { 1 } else { MOST_WORKERS });
+        if let Some(idle) = eligible.enumerate().find_map(|(at, slot)| Some((at, slot.take()?))) {
             break idle;
         }
         if workers.is_empty() || (impatient && !first_only && workers.len() < MOST_WORKERS) {
@@ -135,9 +121,7 @@ impl Worker {
         let memory = ARENA.file.as_raw_fd();
         let mut command = Command::new(program_path());
         command.arg(memory.to_string()).stdin(OwnedFd::from(theirs));
-        command
-            .stdout(stdout.try_clone().unwrap())
-            .stderr(stderr.try_clone().unwrap());
+        command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
         // SAFETY: the closure only makes system calls, on its own locals.
         unsafe {
             command.pre_exec(move || {
@@ -156,13 +140,7 @@ impl Worker {
             violation!("cannot start {PROGRAM}: {error}");
         }
         let (modules, granted) = Default::default();
-        Self {
-            socket: BufReader::new(ours),
-            stdout,
-            stderr,
-            modules,
-            granted,
-        }
+        Self { socket: BufReader::new(ours), stdout, stderr, modules, granted }
     }
 
     fn load(&mut self, module: &Arc<Module>) {
@@ -176,10 +154,7 @@ impl Worker {
                 self.modules.insert(id, loaded);
             }
         }
-        self.ask(&Request::Load {
-            module: module.id,
-            program: module.binary.program.clone(),
-        });
+        self.ask(&Request::Load { module: module.id, program: module.binary.program.clone() });
         self.modules.insert(module.id, Arc::downgrade(module));
     }
 
@@ -199,10 +174,7 @@ impl Worker {
     }
 
     fn died(&self) -> ! {
-        violation!(
-            "{PROGRAM} ended: {}",
-            String::from_utf8_lossy(&drain(&self.stderr))
-        )
+        violation!("{PROGRAM} ended: {}", String::from_utf8_lossy(&drain(&self.stderr)))
     }
 }
 
@@ -224,15 +196,9 @@ fn program_path() -> PathBuf {
     let library = unsafe {
         let mut information: libc::Dl_info = mem::zeroed();
         libc::dladdr(program_path as *const _, &mut information);
-        Path::new(OsStr::from_bytes(
-            CStr::from_ptr(information.dli_fname).to_bytes(),
-        ))
+        Path::new(OsStr::from_bytes(CStr::from_ptr(information.dli_fname).to_bytes()))
     };
-    let mut candidates = library
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .map(|folder| folder.join(PROGRAM));
+    let mut candidates = library.ancestors().skip(1).take(2).map(|folder| folder.join(PROGRAM));
     let found = candidates.find(|path| path.is_file());
     found.unwrap_or_else(|| violation!("{PROGRAM} is missing: run cargo build --workspace"))
 }

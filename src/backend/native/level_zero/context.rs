@@ -29,12 +29,7 @@ impl Context {
     ) -> Result<Self> {
         let limit = |device: &Handle<_>| Ok(properties(&driver, device.0)?.0.maxMemAllocSize);
         let block_limits = devices.iter().map(limit).collect::<Result<_>>()?;
-        Ok(Self {
-            driver,
-            handle,
-            devices,
-            block_limits,
-        })
+        Ok(Self { driver, handle, devices, block_limits })
     }
 
     pub fn exceeds_block_limit(&self, device: usize, bytes: usize) -> bool {
@@ -46,9 +41,7 @@ impl Context {
         let driver = &self.driver;
         let is_large = self.exceeds_block_limit(device, bytes);
         let relaxed = is_large.then(|| driver.relaxed_limits(null())).flatten();
-        let extension = relaxed
-            .as_ref()
-            .map_or(null(), |it| std::ptr::from_ref(it).cast());
+        let extension = relaxed.as_ref().map_or(null(), |it| std::ptr::from_ref(it).cast());
         let on_device = ze::ze_device_mem_alloc_desc_t {
             stype: ze::ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
             pNext: extension,
@@ -56,11 +49,7 @@ impl Context {
         };
         let on_host = ze::ze_host_mem_alloc_desc_t {
             stype: ze::ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
-            pNext: if kind == MemoryKind::Host {
-                extension
-            } else {
-                null()
-            },
+            pNext: if kind == MemoryKind::Host { extension } else { null() },
             ..Default::default()
         };
         let (loader, context) = (driver.loader, self.handle.0);
@@ -84,10 +73,9 @@ impl Context {
                         &mut address
                     )
                 ),
-                MemoryKind::Host => call!(
-                    loader,
-                    zeMemAllocHost(context, &on_host, bytes, ALIGNMENT, &mut address)
-                ),
+                MemoryKind::Host => {
+                    call!(loader, zeMemAllocHost(context, &on_host, bytes, ALIGNMENT, &mut address))
+                }
             }
         }?;
         Ok(address as usize)
@@ -120,10 +108,7 @@ impl backend::Context for Context {
         let (mut owner, mut base, mut bytes) = (null_mut(), null_mut(), 0);
         // SAFETY: any address may be asked about.
         unsafe {
-            call!(
-                loader,
-                zeMemGetAllocProperties(context, pointer, &mut properties, &mut owner)
-            )
+            call!(loader, zeMemGetAllocProperties(context, pointer, &mut properties, &mut owner))
         }?;
         let kind = match properties.type_ {
             ze::ZE_MEMORY_TYPE_DEVICE => MemoryKind::Device,
@@ -133,19 +118,9 @@ impl backend::Context for Context {
             _ => return Ok(None),
         };
         // SAFETY: the address lies in an allocation of this context.
-        unsafe {
-            call!(
-                loader,
-                zeMemGetAddressRange(context, pointer, &mut base, &mut bytes)
-            )
-        }?;
+        unsafe { call!(loader, zeMemGetAddressRange(context, pointer, &mut base, &mut bytes)) }?;
         let device = self.devices.iter().position(|device| device.0 == owner);
-        Ok(Some(Usm {
-            kind,
-            device,
-            base: base as usize,
-            bytes,
-        }))
+        Ok(Some(Usm { kind, device, base: base as usize, bytes }))
     }
 
     fn map_pages(&self, pages: Range<usize>, writable: bool) -> Option<Box<dyn Send + Sync>> {
@@ -164,26 +139,13 @@ impl backend::Context for Context {
                 Some(relaxed) => std::ptr::from_ref(relaxed).cast(),
                 None => (&raw const external).cast(),
             },
-            flags: if writable {
-                0
-            } else {
-                ze::ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY
-            },
+            flags: if writable { 0 } else { ze::ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY },
         };
         let mut address = null_mut();
         // SAFETY: the descriptors outlive the call; the driver checks the pages.
-        unsafe {
-            call!(
-                loader,
-                zeMemAllocHost(context.0, &description, bytes, 0, &mut address)
-            )
-        }
-        .ok()?;
-        let mapping = Mapping {
-            loader,
-            context,
-            address: address as usize,
-        };
+        unsafe { call!(loader, zeMemAllocHost(context.0, &description, bytes, 0, &mut address)) }
+            .ok()?;
+        let mapping = Mapping { loader, context, address: address as usize };
         // A driver that ignored the extension has made an ordinary allocation elsewhere.
         (mapping.address == pages.start).then(|| Box::new(mapping) as _)
     }
@@ -199,10 +161,7 @@ impl backend::Context for Context {
         // SAFETY: both devices are the driver's. A failed query leaves its answer at "no".
         unsafe {
             let _ = call!(loader, zeDeviceCanAccessPeer(device, owner, &mut peer));
-            let _ = call!(
-                loader,
-                zeDeviceGetMemoryAccessProperties(device, &mut access)
-            );
+            let _ = call!(loader, zeDeviceGetMemoryAccessProperties(device, &mut access));
         }
         let shares = access.sharedCrossDeviceAllocCapabilities & ze::ZE_MEMORY_ACCESS_CAP_FLAG_RW;
         match kind {

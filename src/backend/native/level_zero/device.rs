@@ -53,8 +53,7 @@ impl Driver {
             pNext: next,
             flags: ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
         };
-        self.has(ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)
-            .then_some(limits)
+        self.has(ze::ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME).then_some(limits)
     }
 }
 
@@ -119,10 +118,7 @@ pub fn describe(driver: &Driver, device: ze::ze_device_handle_t) -> Result<Devic
     let memories = unsafe {
         call!(loader, zeDeviceGetComputeProperties(device, &mut compute))?;
         call!(loader, zeDeviceGetModuleProperties(device, &mut module))?;
-        call!(
-            loader,
-            zeDeviceGetMemoryAccessProperties(device, &mut access)
-        )?;
+        call!(loader, zeDeviceGetMemoryAccessProperties(device, &mut access))?;
         enumerate(blank_memory, |count, items| {
             call!(loader, zeDeviceGetMemoryProperties(device, count, items))
         })?
@@ -131,24 +127,13 @@ pub fn describe(driver: &Driver, device: ze::ze_device_handle_t) -> Result<Devic
     let features = [
         (ze::ZE_DEVICE_MODULE_FLAG_FP16, capability::FLOAT16),
         (ze::ZE_DEVICE_MODULE_FLAG_FP64, capability::FLOAT64),
-        (
-            ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
-            capability::INT64_ATOMICS,
-        ),
+        (ze::ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS, capability::INT64_ATOMICS),
     ];
     let missing = features.iter().filter(|(flag, _)| module.flags & flag == 0);
     let subgroup_sizes = compute.subGroupSizes.into_iter();
     let [major, minor, ..] = driver.version.to_be_bytes();
-    let max_block = [
-        compute.maxGroupSizeX,
-        compute.maxGroupSizeY,
-        compute.maxGroupSizeZ,
-    ];
-    let max_grid = [
-        compute.maxGroupCountX,
-        compute.maxGroupCountY,
-        compute.maxGroupCountZ,
-    ];
+    let max_block = [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ];
+    let max_grid = [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ];
     Ok(DeviceInfo {
         selector: String::new(),
         name,
@@ -160,9 +145,7 @@ pub fn describe(driver: &Driver, device: ze::ze_device_handle_t) -> Result<Devic
         max_block_threads: compute.maxTotalGroupSize.into(),
         max_block: max_block.map(u64::from),
         max_grid: max_grid.map(u64::from),
-        subgroup_sizes: subgroup_sizes
-            .take(compute.numSubGroupSizes as usize)
-            .collect(),
+        subgroup_sizes: subgroup_sizes.take(compute.numSubGroupSizes as usize).collect(),
         system_memory: access.sharedSystemAllocCapabilities & ze::ZE_MEMORY_ACCESS_CAP_FLAG_RW != 0,
         maps_host_pages: driver.has(ze::ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME),
         native_binaries: true,

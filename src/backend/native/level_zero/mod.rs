@@ -20,10 +20,8 @@ pub fn loader() -> Result<&'static ze::Loader> {
     let loader = LOADER.get_or_init(|| {
         // SAFETY: the loader's initialisers have no precondition, and it is never closed.
         unsafe { ze::Loader::new(ze::LOADER_FILE) }.map_err(|error| {
-            let (message, install) = (
-                with_sources(&error),
-                "for an Intel GPU, install libze1 and libze-intel-gpu1",
-            );
+            let (message, install) =
+                (with_sources(&error), "for an Intel GPU, install libze1 and libze-intel-gpu1");
             unusable_loader("Level Zero", ze::LOADER_FILE, &message, install)
         })
     });

@@ -45,21 +45,12 @@ impl Program {
         let status = unsafe {
             status!(
                 loader,
-                zeModuleCreate(
-                    context.handle.0,
-                    device,
-                    &description,
-                    &mut handle,
-                    &mut log
-                )
+                zeModuleCreate(context.handle.0, device, &description, &mut handle, &mut log)
             )
         };
         let log = take_log(loader, log);
         check("zeModuleCreate", status).map_err(|cause| explain(cause, status, source, &log))?;
-        Ok(Self(Arc::new(Module {
-            driver: context.driver.clone(),
-            handle: Handle(handle),
-        })))
+        Ok(Self(Arc::new(Module { driver: context.driver.clone(), handle: Handle(handle) })))
     }
 }
 
@@ -91,10 +82,7 @@ fn take_log(loader: &ze::Loader, log: ze::ze_module_build_log_handle_t) -> Strin
         let mut size = 0;
         // SAFETY: the log is ours, and the buffer has the size that the driver asked for.
         unsafe {
-            call!(
-                loader,
-                zeModuleBuildLogGetString(log, &mut size, null_mut())
-            )?;
+            call!(loader, zeModuleBuildLogGetString(log, &mut size, null_mut()))?;
             let mut bytes = vec![0u8; size + 1];
             let buffer = bytes.as_mut_ptr().cast();
             call!(loader, zeModuleBuildLogGetString(log, &mut size, buffer))?;
@@ -112,15 +100,9 @@ impl backend::Program for Program {
         let (loader, module, mut size) = (self.0.driver.loader, self.0.handle.0, 0);
         // SAFETY: the buffer has the size that the driver asked for.
         unsafe {
-            call!(
-                loader,
-                zeModuleGetNativeBinary(module, &mut size, null_mut())
-            )?;
+            call!(loader, zeModuleGetNativeBinary(module, &mut size, null_mut()))?;
             let mut binary = vec![0; size];
-            call!(
-                loader,
-                zeModuleGetNativeBinary(module, &mut size, binary.as_mut_ptr())
-            )?;
+            call!(loader, zeModuleGetNativeBinary(module, &mut size, binary.as_mut_ptr()))?;
             Ok(binary)
         }
     }
@@ -128,10 +110,7 @@ impl backend::Program for Program {
     fn kernel_names(&self) -> Result<Vec<String>> {
         // SAFETY: `enumerate` passes room for `count` items.
         let names = enumerate(null(), |count, names| unsafe {
-            call!(
-                self.0.driver.loader,
-                zeModuleGetKernelNames(self.0.handle.0, count, names)
-            )
+            call!(self.0.driver.loader, zeModuleGetKernelNames(self.0.handle.0, count, names))
         })?;
         // SAFETY: the names are C strings that live as long as the module.
         let owned = |name| text(unsafe { CStr::from_ptr(name) }.to_bytes());
@@ -146,16 +125,8 @@ impl backend::Program for Program {
         };
         let (loader, mut handle) = (self.0.driver.loader, null_mut());
         // SAFETY: the name outlives the call.
-        unsafe {
-            call!(
-                loader,
-                zeKernelCreate(self.0.handle.0, &description, &mut handle)
-            )
-        }?;
-        let kernel = Kernel {
-            handle: Handle(handle),
-            module: self.0.clone(),
-        };
+        unsafe { call!(loader, zeKernelCreate(self.0.handle.0, &description, &mut handle)) }?;
+        let kernel = Kernel { handle: Handle(handle), module: self.0.clone() };
         // A kernel may follow pointers that are stored in memory.
         let everywhere = ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
@@ -187,12 +158,7 @@ impl Kernel {
             properties.pNext = (&raw mut largest).cast();
         }
         // SAFETY: both structures outlive the call.
-        unsafe {
-            call!(
-                driver.loader,
-                zeKernelGetProperties(self.handle.0, &mut properties)
-            )
-        }?;
+        unsafe { call!(driver.loader, zeKernelGetProperties(self.handle.0, &mut properties)) }?;
         properties.pNext = null_mut();
         Ok((properties, largest.maxGroupSize))
     }
@@ -209,17 +175,9 @@ impl backend::Kernel for Kernel {
 
     fn limits(&self) -> Result<KernelLimits> {
         let (it, largest) = self.properties()?;
-        let required = [
-            it.requiredGroupSizeX,
-            it.requiredGroupSizeY,
-            it.requiredGroupSizeZ,
-        ];
+        let required = [it.requiredGroupSizeX, it.requiredGroupSizeY, it.requiredGroupSizeZ];
         Ok(KernelLimits {
-            max_block_threads: if largest == 0 {
-                u64::MAX
-            } else {
-                largest.into()
-            },
+            max_block_threads: if largest == 0 { u64::MAX } else { largest.into() },
             required_block: (required[0] > 0).then_some(required),
             static_local_bytes: it.localMemSize.into(),
         })

@@ -61,11 +61,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(platform: Handle, handle: Handle, devices: Vec<Handle>) -> Result<Self> {
-        Ok(Self {
-            handle,
-            devices,
-            usm: UsmFunctions::resolve(platform.0)?,
-        })
+        Ok(Self { handle, devices, usm: UsmFunctions::resolve(platform.0)? })
     }
 
     fn query<T: Default>(&self, address: usize, property: u32) -> Result<T> {
@@ -73,16 +69,7 @@ impl Context {
         let (size, out) = (size_of::<T>(), (&raw mut value).cast());
         let status = self.usm.query.map(|query| {
             // SAFETY: any address may be asked about, and `out` has `size` bytes.
-            unsafe {
-                query(
-                    self.handle.0,
-                    address as _,
-                    property,
-                    size,
-                    out,
-                    ptr::null_mut(),
-                )
-            }
+            unsafe { query(self.handle.0, address as _, property, size, out, ptr::null_mut()) }
         });
         check("clGetMemAllocInfoINTEL", status)?;
         Ok(value)

@@ -15,10 +15,7 @@ const EXTENSIONS: &[(&str, &[u32])] = &[
     ("cl_khr_int64_base_atomics", &[capability::INT64_ATOMICS]),
     ("cl_ext_float_atomics", capability::FLOAT_ATOMICS),
     ("cl_intel_subgroup_2d_block_io", capability::BLOCK_IO_2D),
-    (
-        "cl_intel_subgroup_matrix_multiply_accumulate",
-        &[capability::MATRIX_MULTIPLY],
-    ),
+    ("cl_intel_subgroup_matrix_multiply_accumulate", &[capability::MATRIX_MULTIPLY]),
 ];
 
 /// Fails for a device that cannot run our programs, and says what it lacks.

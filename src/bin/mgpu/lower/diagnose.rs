@@ -14,16 +14,10 @@ const MAX_ERROR_LINES: usize = 20;
 
 /// What `mlir-opt`'s messages mean. The first that matches counts.
 const MESSAGE_HINTS: &[(&str, &str)] = &[
-    (
-        "'gpu.shuffle'",
-        "the width of a shuffle must be the constant 16, in the general pipeline",
-    ),
+    ("'gpu.shuffle'", "the width of a shuffle must be the constant 16, in the general pipeline"),
     ("'gpu.all_reduce'", REDUCTION_HINT),
     ("'gpu.subgroup_reduce'", REDUCTION_HINT),
-    (
-        "memory space",
-        "write the memory space as #gpu.address_space<workgroup> or as 3",
-    ),
+    ("memory space", "write the memory space as #gpu.address_space<workgroup> or as 3"),
     (
         "'llvm.mlir.addressof' op must reference a global",
         "cf.assert does not lower in a kernel; report the failure through a buffer",
@@ -46,10 +40,7 @@ const LANES_HINT: &str = "LLVM's SPIR-V back end takes only vectors of 2, 3, 4, 
 /// `mlir-opt`'s errors without a crash's stack dump.
 pub fn summary(errors: &str) -> String {
     let is_dump = |line: &str| line.starts_with("PLEASE submit") || line.starts_with("Stack dump");
-    let lines = errors
-        .lines()
-        .take_while(|line| !is_dump(line))
-        .take(MAX_ERROR_LINES);
+    let lines = errors.lines().take_while(|line| !is_dump(line)).take(MAX_ERROR_LINES);
     // A quoted source line may hold a huge constant.
     let shortened = |line: &str| line.chars().take(MAX_LINE_LENGTH).collect::<String>();
     lines.map(shortened).collect::<Vec<_>>().join("\n")
@@ -62,10 +53,7 @@ pub fn failure(errors: &str, status: ExitStatus, version: u32) -> Error {
     };
     let errors = summary(errors);
     let _ = write!(message, "\n{errors}");
-    if let Some((_, hint)) = MESSAGE_HINTS
-        .iter()
-        .find(|(symptom, _)| errors.contains(symptom))
-    {
+    if let Some((_, hint)) = MESSAGE_HINTS.iter().find(|(symptom, _)| errors.contains(symptom)) {
         let _ = write!(message, "\nhint: {hint}");
     } else if errors.contains("failed to legalize") {
         message.push_str(
@@ -80,9 +68,7 @@ pub fn failure(errors: &str, status: ExitStatus, version: u32) -> Error {
 pub fn missing_extension(errors: &str) -> Option<String> {
     let (_, rest) = errors.split_once("requires the following SPIR-V extension")?;
     let name = &rest[rest.find("SPV_")?..];
-    name.split(|it: char| !it.is_ascii_alphanumeric() && it != '_')
-        .next()
-        .map(str::to_owned)
+    name.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next().map(str::to_owned)
 }
 
 /// Conversions skip what they cannot lower, and the runner then complains about a cast.
@@ -107,9 +93,7 @@ pub fn check_nothing_is_left(program: &Program) -> Result<()> {
 
     let mut message = String::from("lowering left ops that mlir-runner cannot run:");
     for op in left.iter().take(MAX_REPORTED_OPS) {
-        let position = program
-            .source_position(op)
-            .unwrap_or_else(|| "(no location)".into());
+        let position = program.source_position(op).unwrap_or_else(|| "(no location)".into());
         let _ = write!(message, "\n{position}: {}: {}", op.name, likely_fix(op));
     }
     if left.len() > MAX_REPORTED_OPS {
@@ -121,9 +105,7 @@ pub fn check_nothing_is_left(program: &Program) -> Result<()> {
 fn likely_fix(op: &Op) -> &'static str {
     let types = op.operand_types();
     let tokens = types.iter().filter(|&&it| it == "!gpu.async.token").count();
-    let has_layout = types
-        .iter()
-        .any(|it| it.contains("strided<") || it.contains("#map"));
+    let has_layout = types.iter().any(|it| it.contains("strided<") || it.contains("#map"));
     match op.name {
         "gpu.alloc" if op.attribute("hostShared").is_some() && op.has_tokens() => {
             "a host_shared allocation cannot be async; remove `async` and its tokens"

@@ -10,10 +10,7 @@ use super::program::{Edits, Op, Program, definition};
 pub fn register(program: &Program) -> Result<Edits> {
     let ops = program.ops();
     let mut origins = Vec::new();
-    for (position, launch) in ops
-        .iter()
-        .enumerate()
-        .filter(|(_, op)| op.name == "gpu.launch_func")
+    for (position, launch) in ops.iter().enumerate().filter(|(_, op)| op.name == "gpu.launch_func")
     {
         for (value, value_type) in launch.operands().into_iter().zip(launch.operand_types()) {
             if value_type.starts_with("memref<") {
@@ -23,19 +20,11 @@ pub fn register(program: &Program) -> Result<Edits> {
     }
     // A buffer that came through a call or a branch may be any of them.
     let buffers: Vec<Op> = origins.into_iter().collect::<Option<_>>().unwrap_or(ops);
-    Ok(buffers
-        .iter()
-        .filter(|op| is_host_buffer(op))
-        .filter_map(with_registration)
-        .collect())
+    Ok(buffers.iter().filter(|op| is_host_buffer(op)).filter_map(with_registration).collect())
 }
 
 fn is_host_buffer(op: &Op) -> bool {
-    !op.on_device
-        && matches!(
-            op.name,
-            "memref.alloc" | "memref.alloca" | "memref.get_global"
-        )
+    !op.on_device && matches!(op.name, "memref.alloc" | "memref.alloca" | "memref.get_global")
 }
 
 /// The allocation that `value` is a view of, if it is in sight.

@@ -10,18 +10,10 @@ pub fn add_entry_point_abi(program: &Program) -> Result<Edits> {
     const ABI: &str = "spirv.entry_point_abi = #spirv.entry_point_abi<>";
     let lacks_abi = |op: &Op| {
         op.name == "gpu.func"
-            && op
-                .attribute("gpu.kernel")
-                .or(op.attribute("kernel"))
-                .is_some()
+            && op.attribute("gpu.kernel").or(op.attribute("kernel")).is_some()
             && op.attribute("spirv.entry_point_abi").is_none()
     };
-    Ok(program
-        .ops()
-        .into_iter()
-        .filter(lacks_abi)
-        .map(|op| with_attribute(op, ABI))
-        .collect())
+    Ok(program.ops().into_iter().filter(lacks_abi).map(|op| with_attribute(op, ABI)).collect())
 }
 
 /// Before MLIR 22, `convert-gpu-to-spirv` ignores attached targets and assumes Vulkan.
@@ -36,9 +28,7 @@ pub fn add_target_environment(program: &Program) -> Result<Edits> {
     if !ops.first().is_some_and(lacks_it) {
         return Ok(Edits::new());
     }
-    let modules = ops
-        .into_iter()
-        .filter(|op| op.name == "gpu.module" && lacks_it(op));
+    let modules = ops.into_iter().filter(|op| op.name == "gpu.module" && lacks_it(op));
     Ok(modules.map(|op| with_attribute(op, ENVIRONMENT)).collect())
 }
 
@@ -96,9 +86,9 @@ pub fn number_address_spaces(program: &Program) -> Result<Edits> {
     }
     for (number, line) in program.text().lines().enumerate() {
         if line.contains("#gpu.address_space<") {
-            let numbered = SPACES.iter().fold(line.to_owned(), |line, (name, space)| {
-                line.replace(name, space)
-            });
+            let numbered = SPACES
+                .iter()
+                .fold(line.to_owned(), |line, (name, space)| line.replace(name, space));
             edits.insert(number, numbered);
         }
     }

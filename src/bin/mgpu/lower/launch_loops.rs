@@ -18,8 +18,5 @@ pub fn release_arguments(program: &Program) -> Result<Edits> {
         (number, lines)
     };
     let ops = program.ops().into_iter();
-    Ok(ops
-        .filter(|op| op.name == "gpu.launch_func" && op.in_loop)
-        .map(wrapped)
-        .collect())
+    Ok(ops.filter(|op| op.name == "gpu.launch_func" && op.in_loop).map(wrapped).collect())
 }

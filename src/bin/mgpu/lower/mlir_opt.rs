@@ -18,17 +18,11 @@ pub fn parse(toolchain: &Toolchain, source: &[u8], name: &str) -> Result<Program
     let errors = String::from_utf8_lossy(&output.stderr).replace("<stdin>", name);
     if !output.status.success() {
         let version = toolchain.version;
-        return Err(anyhow!(
-            "MLIR {version} cannot read {name}:\n{}",
-            diagnose::summary(&errors)
-        ));
+        return Err(anyhow!("MLIR {version} cannot read {name}:\n{}", diagnose::summary(&errors)));
     }
     let escaped: String = name.bytes().map(|byte| format!("\\{byte:02X}")).collect();
     let text = String::from_utf8_lossy(&output.stdout);
-    Ok(Program::from_generic(text.replace(
-        "loc(\"<stdin>\":",
-        &format!("loc(\"{escaped}\":"),
-    )))
+    Ok(Program::from_generic(text.replace("loc(\"<stdin>\":", &format!("loc(\"{escaped}\":"))))
 }
 
 pub struct Stages<'a> {
@@ -41,13 +35,7 @@ pub struct Stages<'a> {
 
 impl<'a> Stages<'a> {
     pub fn new(toolchain: &'a Toolchain, program: Program) -> Self {
-        Stages {
-            toolchain,
-            program,
-            passes: Vec::new(),
-            extensions: Vec::new(),
-            rewritten: false,
-        }
+        Stages { toolchain, program, passes: Vec::new(), extensions: Vec::new(), rewritten: false }
     }
 
     pub fn program(&self) -> &Program {
@@ -60,11 +48,7 @@ impl<'a> Stages<'a> {
         }
         let pipeline = pipeline_argument(passes);
         // Some rewrites hide ops from a pass by moving them to a dialect that does not exist.
-        let arguments = [
-            &GENERIC_FORM[..],
-            &["--allow-unregistered-dialect", &pipeline],
-        ]
-        .concat();
+        let arguments = [&GENERIC_FORM[..], &["--allow-unregistered-dialect", &pipeline]].concat();
         let output = invoke(self.toolchain, &arguments, self.program.text().as_bytes())?;
         self.program = Program::from_generic(self.checked(output)?);
         self.passes.extend(passes);
@@ -113,11 +97,7 @@ impl<'a> Stages<'a> {
     fn checked(&self, output: Output) -> Result<String> {
         let errors = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() {
-            return Err(diagnose::failure(
-                &errors,
-                output.status,
-                self.toolchain.version,
-            ));
+            return Err(diagnose::failure(&errors, output.status, self.toolchain.version));
         }
         eprint!("{errors}");
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())

@@ -88,11 +88,7 @@ pub fn lower(
             _ => follow(plan, &mut stages, toolchain.version)?,
         };
         let stock_arguments = stages.stock_arguments().filter(|_| !source.converted);
-        Ok(Lowered {
-            text,
-            pipeline,
-            stock_arguments,
-        })
+        Ok(Lowered { text, pipeline, stock_arguments })
     };
     let (first, second) = Plan::choose(program, pipeline, toolchain.version)?;
     // If both fail, the first error is about the route that the program was written for.

@@ -85,26 +85,15 @@ const SPARSE_CALLS: &[&str] = &[
     "canonicalize",
 ];
 
-const FINISH_SPARSE: &[&str] = &[
-    "convert-bufferization-to-memref",
-    "convert-linalg-to-loops",
-    "expand-realloc",
-];
+const FINISH_SPARSE: &[&str] =
+    &["convert-bufferization-to-memref", "convert-linalg-to-loops", "expand-realloc"];
 
 const OUTLINE: &[&str] = &["gpu-launch-sink-index-computations", "gpu-kernel-outlining"];
 
-const EXPAND: &[&str] = &[
-    "convert-vector-to-scf",
-    "convert-complex-to-standard",
-    "arith-expand",
-];
+const EXPAND: &[&str] = &["convert-vector-to-scf", "convert-complex-to-standard", "arith-expand"];
 
-const CONTROL_FLOW: &[&str] = &[
-    "expand-strided-metadata",
-    "lower-affine",
-    "convert-scf-to-cf",
-    "convert-math-to-llvm",
-];
+const CONTROL_FLOW: &[&str] =
+    &["expand-strided-metadata", "lower-affine", "convert-scf-to-cf", "convert-math-to-llvm"];
 
 /// What kernels on the spirv route may use. A module declares only those that it needs.
 macro_rules! spirv_capabilities {
@@ -114,11 +103,8 @@ macro_rules! spirv_capabilities {
 }
 pub(super) use spirv_capabilities;
 
-const ATTACH_SPIRV: &str = concat!(
-    "spirv-attach-target{ver=v1.0 caps=",
-    spirv_capabilities!(),
-    "}"
-);
+const ATTACH_SPIRV: &str =
+    concat!("spirv-attach-target{ver=v1.0 caps=", spirv_capabilities!(), "}");
 
 const TO_SPIRV: &[&str] = &[
     "lower-affine",
@@ -126,17 +112,11 @@ const TO_SPIRV: &[&str] = &[
     "gpu.module(spirv.module(spirv-lower-abi-attrs,spirv-update-vce))",
 ];
 
-const LOWER_ASYNC: &[&str] = &[
-    "async-to-async-runtime",
-    "async-runtime-ref-counting",
-    "convert-async-to-llvm",
-];
+const LOWER_ASYNC: &[&str] =
+    &["async-to-async-runtime", "async-runtime-ref-counting", "convert-async-to-llvm"];
 
-const TO_LLVM: &[&str] = &[
-    "convert-vector-to-llvm",
-    "convert-to-llvm",
-    "reconcile-unrealized-casts",
-];
+const TO_LLVM: &[&str] =
+    &["convert-vector-to-llvm", "convert-to-llvm", "reconcile-unrealized-casts"];
 
 impl Plan {
     /// The plan to follow, and perhaps another to try if that fails.
@@ -155,11 +135,7 @@ impl Plan {
             Pipeline::SparseLibrary => Front::SparseLibrary,
             Pipeline::None => Front::Lowered,
         };
-        let plan = |route| Plan {
-            front,
-            route,
-            force_async: pipeline == Pipeline::Async,
-        };
+        let plan = |route| Plan { front, route, force_async: pipeline == Pipeline::Async };
         let needs_spirv = ops.iter().any(|op| {
             op.dialect() == "spirv"
                 || matches!(op.name, "gpu.all_reduce" | "gpu.subgroup_reduce")
@@ -184,9 +160,7 @@ impl Plan {
     /// The passes from outlined kernels to the LLVM dialect.
     pub fn back_passes(&self, program: &Program) -> Vec<&'static str> {
         let ops = program.ops();
-        let lacks_target = ops
-            .iter()
-            .any(|op| op.name == "gpu.module" && targets(op).is_empty());
+        let lacks_target = ops.iter().any(|op| op.name == "gpu.module" && targets(op).is_empty());
         let mut passes = Vec::new();
         match self.route {
             Route::Llvm => {
@@ -219,9 +193,7 @@ impl Plan {
 
 impl Front {
     fn of(program: &Program, ops: &[Op]) -> Front {
-        let launches = ops
-            .iter()
-            .any(|op| matches!(op.name, "gpu.launch" | "gpu.launch_func"));
+        let launches = ops.iter().any(|op| matches!(op.name, "gpu.launch" | "gpu.launch_func"));
         let is_parallel = |op: &Op| op.dialect() == "linalg" || op.name == "scf.parallel";
         if ops.iter().all(is_lowered) {
             Front::Lowered
@@ -275,11 +247,7 @@ pub fn is_lowered(op: &Op) -> bool {
     match op.name {
         "builtin.module" | "gpu.binary" => true,
         "gpu.launch_func" => {
-            !op.has_tokens()
-                && !op
-                    .operand_types()
-                    .iter()
-                    .any(|it| it.starts_with("memref<"))
+            !op.has_tokens() && !op.operand_types().iter().any(|it| it.starts_with("memref<"))
         }
         _ => matches!(op.dialect(), "llvm" | "omp"),
     }

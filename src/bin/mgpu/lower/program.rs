@@ -77,12 +77,7 @@ impl Program {
         let mut ops: Vec<Op> = Vec::new();
         let mut open: Vec<usize> = Vec::new();
         // Resources, which may be large, follow the ops.
-        for (number, line) in self
-            .text
-            .lines()
-            .take_while(|&line| line != "{-#")
-            .enumerate()
-        {
+        for (number, line) in self.text.lines().take_while(|&line| line != "{-#").enumerate() {
             let code = line.trim_start();
             if code.starts_with("})") {
                 if let Some(closed) = open.pop() {
@@ -130,11 +125,7 @@ impl Program {
                 && op.last_number > op.number + 1
         };
         let describe = |op: Op| Some((op.symbol()?, op.attribute("function_type")?.to_owned()));
-        self.ops()
-            .into_iter()
-            .filter(defined)
-            .filter_map(describe)
-            .collect()
+        self.ops().into_iter().filter(defined).filter_map(describe).collect()
     }
 
     /// The name and the content of each compiled `gpu.module`.
@@ -158,9 +149,8 @@ impl Program {
         let mut location = op.location();
         // A named, fused or call-site location leads to others; the first is the op's own.
         for _ in 0..=aliases.len() {
-            if let Some((file, position)) = location
-                .strip_prefix("loc(\"")
-                .and_then(|it| it.split_once("\":"))
+            if let Some((file, position)) =
+                location.strip_prefix("loc(\"").and_then(|it| it.split_once("\":"))
             {
                 let file = String::from_utf8_lossy(&unescape(file)).into_owned();
                 return Some(format!("{file}:{}", position.split([' ', ')']).next()?));
@@ -184,9 +174,7 @@ impl<'a> Op<'a> {
     /// `(operand types) -> result types`.
     fn signature(&self) -> &'a str {
         let line = &self.last_line[..self.last_line.len() - self.location().len()];
-        let start = code_of(line)
-            .filter_map(|(at, code)| Some(at + code.rfind(" : (")?))
-            .last();
+        let start = code_of(line).filter_map(|(at, code)| Some(at + code.rfind(" : (")?)).last();
         start.map_or("", |start| line[start + 3..].trim_end())
     }
 
@@ -201,9 +189,7 @@ impl<'a> Op<'a> {
 
     /// `loc(...)`, for the ops that replace this one.
     pub fn location(&self) -> &'a str {
-        self.last_line
-            .rfind(" loc(")
-            .map_or("", |at| &self.last_line[at + 1..])
+        self.last_line.rfind(" loc(").map_or("", |at| &self.last_line[at + 1..])
     }
 
     /// The value of a property or an attribute; empty for a unit attribute.
@@ -211,15 +197,13 @@ impl<'a> Op<'a> {
         [self.line, self.last_line].into_iter().find_map(|line| {
             let starts = code_of(line)
                 .flat_map(|(at, code)| code.match_indices(name).map(move |it| at + it.0));
-            starts
-                .filter(|&at| line[..at].ends_with(['{', ' ']))
-                .find_map(|at| {
-                    let after = &line[at + name.len()..];
-                    match after.strip_prefix(" = ") {
-                        Some(value) => Some(&value[..item_length(value, ',')]),
-                        None => after.starts_with([',', '}']).then_some(""),
-                    }
-                })
+            starts.filter(|&at| line[..at].ends_with(['{', ' '])).find_map(|at| {
+                let after = &line[at + name.len()..];
+                match after.strip_prefix(" = ") {
+                    Some(value) => Some(&value[..item_length(value, ',')]),
+                    None => after.starts_with([',', '}']).then_some(""),
+                }
+            })
         })
     }
 
@@ -237,11 +221,7 @@ impl<'a> Op<'a> {
 /// The op that defines `value`, among the ops before its use.
 pub fn definition<'a>(before: &[Op<'a>], value: &str) -> Option<Op<'a>> {
     let name = value.split('#').next();
-    before
-        .iter()
-        .rev()
-        .find(|op| op.results.split(':').next() == name)
-        .copied()
+    before.iter().rev().find(|op| op.results.split(':').next() == name).copied()
 }
 
 /// The stretches of a line outside strings, with their offsets. MLIR prints a quote in a
@@ -288,13 +268,9 @@ pub fn unescape(literal: &str) -> Vec<u8> {
     let mut rest = literal;
     while let Some((plain, escaped)) = rest.split_once('\\') {
         bytes.extend(plain.bytes());
-        let code = escaped
-            .get(..2)
-            .and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        let code = escaped.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
         bytes.push(code.unwrap_or(b'\\'));
-        rest = escaped
-            .get(if code.is_some() { 2 } else { 1 }..)
-            .unwrap_or_default();
+        rest = escaped.get(if code.is_some() { 2 } else { 1 }..).unwrap_or_default();
     }
     bytes.extend(rest.bytes());
     bytes

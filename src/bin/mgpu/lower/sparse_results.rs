@@ -12,14 +12,9 @@ const MODULE_PREFIX: &str = "@sparse_kernels::@";
 pub fn copy_back(program: &Program) -> Result<Edits> {
     let ops = program.ops();
     let mut edits = Edits::new();
-    for (position, launch) in ops
-        .iter()
-        .enumerate()
-        .filter(|(_, op)| op.name == "gpu.launch_func")
+    for (position, launch) in ops.iter().enumerate().filter(|(_, op)| op.name == "gpu.launch_func")
     {
-        let Some(kernel) = launch
-            .attribute("kernel")
-            .and_then(|it| it.strip_prefix(MODULE_PREFIX))
+        let Some(kernel) = launch.attribute("kernel").and_then(|it| it.strip_prefix(MODULE_PREFIX))
         else {
             continue;
         };
@@ -27,9 +22,7 @@ pub fn copy_back(program: &Program) -> Result<Edits> {
             format!(
                 "{}: MLIR's sparse code generator copies back only a kernel's first buffer, and \
                  this kernel's result cannot be told; try --pipeline sparse-library",
-                program
-                    .source_position(launch)
-                    .unwrap_or_else(|| kernel.into())
+                program.source_position(launch).unwrap_or_else(|| kernel.into())
             )
         })?;
         edits.extend(edit);
@@ -44,12 +37,8 @@ fn mend(program: &Program, ops: &[Op], position: usize, kernel: &str) -> Option<
     let writes = written_parameters(program, ops, kernel)?;
     let operands = launch.operands();
     let arguments = &operands[operands.len().checked_sub(writes.len())?..];
-    let written: Vec<&str> = arguments
-        .iter()
-        .zip(writes)
-        .filter(|it| it.1)
-        .map(|it| *it.0)
-        .collect();
+    let written: Vec<&str> =
+        arguments.iter().zip(writes).filter(|it| it.1).map(|it| *it.0).collect();
     if written.is_empty() || written == stock_copy.operands()[2..] {
         return Some(Edits::new());
     }
@@ -84,22 +73,14 @@ fn written_parameters(program: &Program, ops: &[Op], kernel: &str) -> Option<Vec
     let start = ops
         .iter()
         .position(|op| op.name == "gpu.func" && op.symbol().as_deref() == Some(kernel))?;
-    let body = ops[start + 1..]
-        .iter()
-        .take_while(|op| op.number < ops[start].last_number);
+    let body = ops[start + 1..].iter().take_while(|op| op.number < ops[start].last_number);
     let only_reads = |op: &&Op| matches!(op.name, "memref.load" | "memref.dim" | "vector.load");
-    let touched: Vec<&str> = body
-        .filter(|op| !only_reads(op))
-        .flat_map(Op::operands)
-        .collect();
+    let touched: Vec<&str> = body.filter(|op| !only_reads(op)).flat_map(Op::operands).collect();
 
     let block = program.text().lines().nth(ops[start].number + 1)?;
     let is_written = |parameter: &str| {
         let (name, parameter_type) = parameter.split_once(": ")?;
         Some(parameter_type.starts_with("memref<") && touched.contains(&name))
     };
-    list(block.trim_start().strip_prefix("^bb0")?)
-        .into_iter()
-        .map(is_written)
-        .collect()
+    list(block.trim_start().strip_prefix("^bb0")?).into_iter().map(is_written).collect()
 }

@@ -15,9 +15,8 @@ const HIDDEN_PREFIX: &str = "\"mgpu_hidden.";
 pub fn are_missing(program: &Program) -> bool {
     program.ops().iter().any(|op| {
         let name = op.name.strip_prefix("gpu.").unwrap_or_default();
-        let is_sparse = ["create_", "destroy_", "sp", "sddmm", "set_csr"]
-            .iter()
-            .any(|it| name.starts_with(it));
+        let is_sparse =
+            ["create_", "destroy_", "sp", "sddmm", "set_csr"].iter().any(|it| name.starts_with(it));
         (matches!(name, "alloc" | "memcpy" | "memset") || is_sparse)
             && !op.has_tokens()
             && !is_shared_allocation(op)
@@ -34,40 +33,22 @@ pub fn hide(program: &Program) -> Result<Edits> {
             && (op.has_tokens() || is_shared_allocation(op) || op.name == "gpu.dealloc")
     };
     let hidden = |op: Op| (op.number, op.line.replacen("\"gpu.", HIDDEN_PREFIX, 1));
-    Ok(program
-        .ops()
-        .into_iter()
-        .filter(must_hide)
-        .map(hidden)
-        .collect())
+    Ok(program.ops().into_iter().filter(must_hide).map(hidden).collect())
 }
 
 pub fn reveal(program: &Program) -> Result<Edits> {
     let revealed = |op: Op| (op.number, op.line.replacen(HIDDEN_PREFIX, "\"gpu.", 1));
-    Ok(program
-        .ops()
-        .into_iter()
-        .filter(|op| op.dialect() == "mgpu_hidden")
-        .map(revealed)
-        .collect())
+    Ok(program.ops().into_iter().filter(|op| op.dialect() == "mgpu_hidden").map(revealed).collect())
 }
 
 /// Turns each `gpu.dealloc` without a token into `mgpuMemFree(pointer, NULL)`, as MLIR 23 does.
 pub fn lower_deallocations(program: &Program) -> Result<Edits> {
     let ops = program.ops();
-    let declared = ops
-        .iter()
-        .find(|op| op.symbol().as_deref() == Some("mgpuMemFree"));
-    let call = if declared.is_some_and(|op| op.name == "func.func") {
-        "func.call"
-    } else {
-        "llvm.call"
-    };
+    let declared = ops.iter().find(|op| op.symbol().as_deref() == Some("mgpuMemFree"));
+    let call =
+        if declared.is_some_and(|op| op.name == "func.func") { "func.call" } else { "llvm.call" };
     let mut edits = Edits::new();
-    for op in ops
-        .iter()
-        .filter(|op| op.name == "gpu.dealloc" && !op.has_tokens())
-    {
+    for op in ops.iter().filter(|op| op.name == "gpu.dealloc" && !op.has_tokens()) {
         let ([memref], [memref_type]) = (&op.operands()[..], &op.operand_types()[..]) else {
             continue;
         };

@@ -19,14 +19,8 @@ pub struct QueueGroup {
 
 /// Nothing promises that the first group computes.
 pub const QUEUE_GROUPS: [QueueGroup; 2] = [
-    QueueGroup {
-        copy_only: true,
-        widest_pattern: 1,
-    },
-    QueueGroup {
-        copy_only: false,
-        widest_pattern: 128,
-    },
+    QueueGroup { copy_only: true, widest_pattern: 1 },
+    QueueGroup { copy_only: false, widest_pattern: 128 },
 ];
 
 /// 12.55.8, which is DG2.
@@ -41,10 +35,7 @@ pub unsafe extern "C" fn zeDeviceGet(
         check_driver(driver);
         // SAFETY: the caller's array holds `count` handles.
         let slots = unsafe { room(count, devices, SETTINGS.devices) };
-        slots
-            .iter_mut()
-            .zip(FIRST_DEVICE..)
-            .for_each(|(slot, device)| *slot = device);
+        slots.iter_mut().zip(FIRST_DEVICE..).for_each(|(slot, device)| *slot = device);
         Ok(())
     })
 }
@@ -81,9 +72,7 @@ pub unsafe extern "C" fn zeDeviceGetProperties(
             timerResolution,
             timestampValidBits: 36,
             kernelTimestampValidBits: TIMESTAMP_BITS,
-            uuid: ze_device_uuid_t {
-                id: [index as u8 + 1; 16],
-            },
+            uuid: ze_device_uuid_t { id: [index as u8 + 1; 16] },
             name: name_field(b"Strict test GPU"),
         };
         // SAFETY: the chain is the caller's, and a structure is what its type says.
@@ -106,10 +95,7 @@ pub extern "C" fn zeDeviceGetComputeProperties(
 ) -> ze_result_t {
     call("zeDeviceGetComputeProperties", || {
         device_index(device);
-        check_type(
-            properties.stype,
-            ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES,
-        );
+        check_type(properties.stype, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES);
         *properties = ze_device_compute_properties_t {
             maxTotalGroupSize: MAX_GROUP_SIZE,
             maxGroupSizeX: MAX_GROUP_SIZE,
@@ -135,11 +121,7 @@ pub unsafe extern "C" fn zeDeviceGetModuleProperties(
         device_index(device);
         check_type(properties.stype, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
         let with_fp64 = |flags| {
-            if SETTINGS.has(Feature::Fp64) {
-                flags
-            } else {
-                0
-            }
+            if SETTINGS.has(Feature::Fp64) { flags } else { 0 }
         };
         let arithmetic = ZE_DEVICE_FP_FLAG_DENORM
             | ZE_DEVICE_FP_FLAG_INF_NAN
@@ -224,20 +206,13 @@ pub extern "C" fn zeDeviceGetMemoryAccessProperties(
 ) -> ze_result_t {
     call("zeDeviceGetMemoryAccessProperties", || {
         device_index(device);
-        check_type(
-            properties.stype,
-            ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES,
-        );
+        check_type(properties.stype, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES);
         let with_atomics = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
         *properties = ze_device_memory_access_properties_t {
             hostAllocCapabilities: ZE_MEMORY_ACCESS_CAP_FLAG_RW,
             deviceAllocCapabilities: with_atomics,
             sharedSingleDeviceAllocCapabilities: with_atomics,
-            sharedCrossDeviceAllocCapabilities: if SETTINGS.peer_access {
-                with_atomics
-            } else {
-                0
-            },
+            sharedCrossDeviceAllocCapabilities: if SETTINGS.peer_access { with_atomics } else { 0 },
             sharedSystemAllocCapabilities: 0,
             ..*properties
         };

@@ -13,16 +13,10 @@ use crate::state::{self, DEFAULT_CONTEXT, DRIVER, Handle};
 
 const EXTENSIONS: [(&CStr, Feature); 5] = [
     (ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME, Feature::PageMapping),
-    (
-        ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
-        Feature::RelaxedLimits,
-    ),
+    (ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME, Feature::RelaxedLimits),
     (ZE_DEVICE_IP_VERSION_EXT_NAME, Feature::IpVersion),
     (ZE_FLOAT_ATOMICS_EXT_NAME, Feature::FloatAtomics),
-    (
-        ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME,
-        Feature::KernelGroupSize,
-    ),
+    (ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME, Feature::KernelGroupSize),
 ];
 
 pub fn check_driver(driver: Handle) {
@@ -32,12 +26,7 @@ pub fn check_driver(driver: Handle) {
 }
 
 pub extern "C" fn zeInit(flags: ze_init_flags_t) -> ze_result_t {
-    call("zeInit", || {
-        require(
-            flags != ZE_INIT_FLAG_VPU_ONLY,
-            ZE_RESULT_ERROR_UNINITIALIZED,
-        )
-    })
+    call("zeInit", || require(flags != ZE_INIT_FLAG_VPU_ONLY, ZE_RESULT_ERROR_UNINITIALIZED))
 }
 
 pub unsafe extern "C" fn zeInitDrivers(
@@ -96,10 +85,7 @@ pub unsafe extern "C" fn zeDriverGetExtensionProperties(
 ) -> ze_result_t {
     call("zeDriverGetExtensionProperties", || {
         check_driver(driver);
-        let offered: Vec<_> = EXTENSIONS
-            .iter()
-            .filter(|entry| SETTINGS.has(entry.1))
-            .collect();
+        let offered: Vec<_> = EXTENSIONS.iter().filter(|entry| SETTINGS.has(entry.1)).collect();
         // SAFETY: the caller's array holds `count` structures.
         let slots = unsafe { room(count, extensions, offered.len()) };
         for (slot, (name, _)) in slots.iter_mut().zip(offered) {
@@ -116,10 +102,7 @@ pub unsafe extern "C" fn zeDriverGetExtensionFunctionAddress(
 ) -> ze_result_t {
     call("zeDriverGetExtensionFunctionAddress", || {
         check_driver(driver);
-        require(
-            SETTINGS.has(Feature::ArgumentSizes),
-            ZE_RESULT_ERROR_INVALID_ARGUMENT,
-        )?;
+        require(SETTINGS.has(Feature::ArgumentSizes), ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
         // SAFETY: the name is a C string.
         *address = match unsafe { CStr::from_ptr(name) }.to_bytes() {
             b"zexKernelGetArgumentSize" => zexKernelGetArgumentSize as _,
@@ -147,11 +130,7 @@ pub extern "C" fn zeDriverGetDefaultContext(driver: Handle) -> Handle {
         refusals::watch();
         Ok(())
     });
-    if result == ZE_RESULT_SUCCESS {
-        DEFAULT_CONTEXT
-    } else {
-        0
-    }
+    if result == ZE_RESULT_SUCCESS { DEFAULT_CONTEXT } else { 0 }
 }
 
 pub extern "C" fn zeContextCreate(

@@ -110,9 +110,7 @@ pub extern "C" fn zeEventHostReset(handle: Handle) -> ze_result_t {
             && let Some(list) = state.lists.live.get_mut(&point.list)
         {
             // From now on only a wait for the list flushes what the event's kernel printed.
-            list.output
-                .iter_mut()
-                .for_each(|entry| entry.0 = entry.0.filter(|&e| e != handle));
+            list.output.iter_mut().for_each(|entry| entry.0 = entry.0.filter(|&e| e != handle));
         }
         Ok(())
     })
@@ -151,15 +149,8 @@ pub extern "C" fn zeEventQueryKernelTimestamp(
             violation!("the event's pool has no timestamps");
         }
         let mut state = schedule::wait(state, Goal::Event(event), 0)?;
-        let times = state
-            .events
-            .get(event)
-            .signalled
-            .ok_or(ZE_RESULT_NOT_READY)?;
-        *result = ze_kernel_timestamp_result_t {
-            global: times,
-            context: times,
-        };
+        let times = state.events.get(event).signalled.ok_or(ZE_RESULT_NOT_READY)?;
+        *result = ze_kernel_timestamp_result_t { global: times, context: times };
         Ok(())
     })
 }

@@ -19,32 +19,20 @@ impl Kernel {
 
     fn declared_local_memory(&self) -> u32 {
         let (name, sizes) = (self.name(), &self.module.binary.local_memory);
-        sizes
-            .iter()
-            .find(|entry| entry.0 == name)
-            .map_or(0, |entry| entry.1)
+        sizes.iter().find(|entry| entry.0 == name).map_or(0, |entry| entry.1)
     }
 
     fn parameter(&self, index: u32) -> Outcome<Parameter> {
         let parameter = self.signature.parameters.get(index as usize);
-        parameter
-            .copied()
-            .ok_or(ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX)
+        parameter.copied().ok_or(ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX)
     }
 
     /// A launch uses whatever was set last, so one thread must own the kernel until it appends.
     fn claim(&mut self) {
         // SAFETY: the call has no preconditions.
         let thread = unsafe { libc::gettid() };
-        if self
-            .preparer
-            .replace(thread)
-            .is_some_and(|other| other != thread)
-        {
-            violation!(
-                "another thread is setting up a launch of kernel {}",
-                self.name()
-            );
+        if self.preparer.replace(thread).is_some_and(|other| other != thread) {
+            violation!("another thread is setting up a launch of kernel {}", self.name());
         }
     }
 }
@@ -66,9 +54,7 @@ pub fn capture(
     if group_count.contains(&0) {
         violation!("kernel {name} is launched with no work-groups");
     }
-    let Some(group_size) = kernel.group_size else {
-        violation!("kernel {name} has no group size")
-    };
+    let Some(group_size) = kernel.group_size else { violation!("kernel {name} has no group size") };
 
     let (mut arguments, mut blocks) = (Vec::new(), Vec::new());
     let mut local_memory = kernel.declared_local_memory() as usize;
@@ -77,11 +63,7 @@ pub fn capture(
             violation!("argument {index} of kernel {name} was never set")
         };
         if let Some(block) = block {
-            if state
-                .blocks
-                .get(&block.start)
-                .is_none_or(|live| live.id != block.id)
-            {
+            if state.blocks.get(&block.start).is_none_or(|live| live.id != block.id) {
                 violation!("argument {index} of kernel {name} was freed after it was set");
             }
             blocks.push(block.start);
@@ -91,10 +73,7 @@ pub fn capture(
         }
         arguments.push(value.clone());
     }
-    require(
-        local_memory <= LOCAL_MEMORY as usize,
-        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-    )?;
+    require(local_memory <= LOCAL_MEMORY as usize, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)?;
     kernel.users += 1;
     let launch = Launch {
         kernel: handle,
@@ -119,11 +98,7 @@ pub unsafe extern "C" fn zeKernelCreate(
         let name = unsafe { CStr::from_ptr(description.pKernelName) };
         let mut state = state::lock();
         let module = state.modules.get(module).clone();
-        let signature = module
-            .kernels
-            .iter()
-            .find(|kernel| *kernel.name == *name)
-            .cloned();
+        let signature = module.kernels.iter().find(|kernel| *kernel.name == *name).cloned();
         let signature = signature.ok_or(ZE_RESULT_ERROR_INVALID_KERNEL_NAME)?;
         *kernel = state.kernels.add(Kernel {
             module,
@@ -143,10 +118,7 @@ pub extern "C" fn zeKernelDestroy(kernel: Handle) -> ze_result_t {
         let _alone = Exclusive::enter(kernel, "kernel");
         let kernel = state::lock().kernels.remove(kernel);
         if kernel.users != 0 && !is_lost() {
-            violation!(
-                "kernel {} is destroyed while unfinished work uses it",
-                kernel.name()
-            );
+            violation!("kernel {} is destroyed while unfinished work uses it", kernel.name());
         }
         Ok(())
     })
@@ -159,10 +131,7 @@ pub extern "C" fn zeKernelSetGroupSize(kernel: Handle, x: u32, y: u32, z: u32) -
         let kernel = state.kernels.get(kernel);
         require(!size.contains(&0), ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
         let allowed = x.saturating_mul(y).saturating_mul(z) <= MAX_GROUP_SIZE
-            && kernel
-                .signature
-                .required_group_size
-                .is_none_or(|required| required == size);
+            && kernel.signature.required_group_size.is_none_or(|required| required == size);
         require(allowed, ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION)?;
         kernel.claim();
         kernel.group_size = Some(size);
@@ -189,9 +158,7 @@ pub unsafe extern "C" fn zeKernelSetArgumentValue(
             (Parameter::Local, _) => wrong("a size of local memory and no value"),
             (Parameter::Pointer, None) => Argument::Pointer(0),
             (Parameter::Pointer, Some(bytes)) => Argument::Pointer(usize::from_ne_bytes(
-                bytes
-                    .try_into()
-                    .unwrap_or_else(|_| wrong("a pointer of 8 bytes")),
+                bytes.try_into().unwrap_or_else(|_| wrong("a pointer of 8 bytes")),
             )),
             // Intel's driver copies at most the declared size, and accepts less without a word.
             (Parameter::Value { size: declared, .. }, Some(bytes)) if size >= declared => {

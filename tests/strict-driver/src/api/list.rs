@@ -30,10 +30,7 @@ pub extern "C" fn zeCommandListCreateImmediate(
         let mut state = state::lock();
         state.check_context(context);
         *list = state.lists.add(List {
-            place: Place {
-                context,
-                device: device_index(device),
-            },
+            place: Place { context, device: device_index(device) },
             group,
             synchronous: description.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
             pending: Default::default(),
@@ -59,10 +56,7 @@ pub extern "C" fn zeCommandListDestroy(list: Handle) -> ze_result_t {
 
 fn synchronize(list: Handle, timeout: u64) -> Outcome {
     let mut state = state::lock();
-    let end = Point {
-        list,
-        count: state.lists.get(list).appended(),
-    };
+    let end = Point { list, count: state.lists.get(list).appended() };
     let mut state = schedule::wait(state, Goal::List(end), timeout)?;
     schedule::flush_output(&mut state, list, None);
     Ok(())
@@ -89,10 +83,7 @@ fn append(
     let mut state = state::lock();
     let list = state.lists.get(handle);
     let (place, group, synchronous) = (list.place, list.group, list.synchronous);
-    let point = Point {
-        list: handle,
-        count: list.appended() + 1,
-    };
+    let point = Point { list: handle, count: list.appended() + 1 };
     let (work, blocks) = prepare(&mut state, place, group)?;
 
     let signal = (signal != 0).then_some(signal);
@@ -109,26 +100,13 @@ fn append(
     if signal.is_some_and(|event| state.events.get(event).signaller.replace(point).is_some()) {
         violation!("the event is signalled a second time with no reset");
     }
-    waits
-        .iter()
-        .for_each(|&event| state.events.get(event).waiters += 1);
-    blocks
-        .iter()
-        .for_each(|start| state.blocks.get_mut(start).unwrap().users += 1);
-    let command = Command {
-        waits: waits.to_vec(),
-        signal,
-        blocks,
-        work,
-    };
+    waits.iter().for_each(|&event| state.events.get(event).waiters += 1);
+    blocks.iter().for_each(|start| state.blocks.get_mut(start).unwrap().users += 1);
+    let command = Command { waits: waits.to_vec(), signal, blocks, work };
     state.lists.get(handle).pending.push_back(Arc::new(command));
     drop(state);
     CHANGED.notify_all();
-    if synchronous {
-        synchronize(handle, u64::MAX)
-    } else {
-        Ok(())
-    }
+    if synchronous { synchronize(handle, u64::MAX) } else { Ok(()) }
 }
 
 /// Checks one side of a copy or fill, and returns its block; plain host memory has none.
@@ -151,9 +129,7 @@ fn operand(state: &State, place: Place, address: usize, size: usize, write: bool
 }
 
 fn append_marker(list: Handle, signal: Handle, waits: &[Handle]) -> Outcome {
-    append(list, signal, waits, |_, _, _| {
-        Ok((Work::Nothing, Vec::new()))
-    })
+    append(list, signal, waits, |_, _, _| Ok((Work::Nothing, Vec::new())))
 }
 
 pub unsafe extern "C" fn zeCommandListAppendBarrier(
@@ -164,15 +140,11 @@ pub unsafe extern "C" fn zeCommandListAppendBarrier(
 ) -> ze_result_t {
     // SAFETY: the caller's array holds that many handles.
     let waits = unsafe { items(waits, wait_count as usize) };
-    call("zeCommandListAppendBarrier", || {
-        append_marker(list, signal, waits)
-    })
+    call("zeCommandListAppendBarrier", || append_marker(list, signal, waits))
 }
 
 pub extern "C" fn zeCommandListAppendSignalEvent(list: Handle, event: Handle) -> ze_result_t {
-    call("zeCommandListAppendSignalEvent", || {
-        append_marker(list, event, &[])
-    })
+    call("zeCommandListAppendSignalEvent", || append_marker(list, event, &[]))
 }
 
 pub unsafe extern "C" fn zeCommandListAppendWaitOnEvents(
@@ -182,9 +154,7 @@ pub unsafe extern "C" fn zeCommandListAppendWaitOnEvents(
 ) -> ze_result_t {
     // SAFETY: the caller's array holds that many handles.
     let waits = unsafe { items(waits, wait_count as usize) };
-    call("zeCommandListAppendWaitOnEvents", || {
-        append_marker(list, 0, waits)
-    })
+    call("zeCommandListAppendWaitOnEvents", || append_marker(list, 0, waits))
 }
 
 pub unsafe extern "C" fn zeCommandListAppendMemoryCopy(
@@ -205,10 +175,7 @@ pub unsafe extern "C" fn zeCommandListAppendMemoryCopy(
             }
             let blocks = [(to, true), (from, false)]
                 .map(|(address, write)| operand(state, place, address, size, write));
-            Ok((
-                Work::Copy { to, from, size },
-                blocks.into_iter().flatten().collect(),
-            ))
+            Ok((Work::Copy { to, from, size }, blocks.into_iter().flatten().collect()))
         })
     })
 }
@@ -224,33 +191,19 @@ pub unsafe extern "C" fn zeCommandListAppendMemoryFill(
     waits: *const Handle,
 ) -> ze_result_t {
     // SAFETY: the caller's arrays have these lengths.
-    let (pattern, waits) = unsafe {
-        (
-            items(pattern, pattern_size),
-            items(waits, wait_count as usize),
-        )
-    };
+    let (pattern, waits) =
+        unsafe { (items(pattern, pattern_size), items(waits, wait_count as usize)) };
     call("zeCommandListAppendMemoryFill", || {
         append(list, signal, waits, |state, place, group| {
             let fits = pattern_size <= QUEUE_GROUPS[group].widest_pattern;
-            require(
-                fits && pattern_size.is_power_of_two(),
-                ZE_RESULT_ERROR_INVALID_SIZE,
-            )?;
+            require(fits && pattern_size.is_power_of_two(), ZE_RESULT_ERROR_INVALID_SIZE)?;
             if size == 0 || !size.is_multiple_of(pattern_size) {
                 violation!("{size} bytes are not a positive number of patterns");
             }
             let block = operand(state, place, to, size, true);
             let block =
                 block.unwrap_or_else(|| violation!("a fill cannot reach plain host memory"));
-            Ok((
-                Work::Fill {
-                    to,
-                    pattern: pattern.to_vec(),
-                    size,
-                },
-                vec![block],
-            ))
+            Ok((Work::Fill { to, pattern: pattern.to_vec(), size }, vec![block]))
         })
     })
 }

@@ -68,21 +68,11 @@ fn allocate(
     extensions.check_size(size)?;
     let mut state = state::lock();
     state.check_context(context);
-    let mut block = Block {
-        id: new_handle(),
-        context,
-        kind,
-        start: 0,
-        size,
-        users: 0,
-    };
+    let mut block = Block { id: new_handle(), context, kind, start: 0, size, users: 0 };
     if let Some(device) = block.device() {
         require(size <= SETTINGS.memory, ZE_RESULT_ERROR_UNSUPPORTED_SIZE)?;
         let used = state.used.entry(device).or_default();
-        require(
-            *used + size <= SETTINGS.memory,
-            ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-        )?;
+        require(*used + size <= SETTINGS.memory, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY)?;
         *used += size;
     } else {
         require(size <= MOST_HOST_MEMORY, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY)?;
@@ -104,29 +94,12 @@ fn map_pages(context: Handle, pages: &Range<usize>, writable: bool) -> Outcome<u
     let below_end = state.blocks.range(..pages.end).next_back();
     if arena::contains(pages.start) || below_end.is_some_and(|(_, block)| block.end() > pages.start)
     {
-        violation!(
-            "{:#x}..{:#x} overlaps memory that the driver has",
-            pages.start,
-            pages.end
-        );
+        violation!("{:#x}..{:#x} overlaps memory that the driver has", pages.start, pages.end);
     }
     // Intel's driver has this one answer to pages that Linux will not pin.
-    require(
-        host_permits(pages, writable),
-        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-    )?;
+    require(host_permits(pages, writable), ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY)?;
     let (kind, start, size) = (Kind::Mapped { writable }, pages.start, pages.len());
-    state.blocks.insert(
-        start,
-        Block {
-            id: new_handle(),
-            context,
-            kind,
-            start,
-            size,
-            users: 0,
-        },
-    );
+    state.blocks.insert(start, Block { id: new_handle(), context, kind, start, size, users: 0 });
     Ok(start)
 }
 
@@ -207,10 +180,7 @@ pub unsafe extern "C" fn zeMemAllocHost(
 pub extern "C" fn zeMemFree(context: Handle, address: usize) -> ze_result_t {
     call("zeMemFree", || {
         let mut state = state::lock();
-        let block = state
-            .blocks
-            .remove(&address)
-            .filter(|block| block.context == context);
+        let block = state.blocks.remove(&address).filter(|block| block.context == context);
         let Some(block) = block else {
             violation!("{address:#x} is not the start of a live block of this context")
         };
@@ -230,10 +200,7 @@ pub extern "C" fn zeMemFree(context: Handle, address: usize) -> ze_result_t {
 fn find(context: Handle, address: usize) -> Option<Block> {
     let mut state = state::lock();
     state.check_context(context);
-    state
-        .block_at(address)
-        .filter(|block| block.context == context)
-        .copied()
+    state.block_at(address).filter(|block| block.context == context).copied()
 }
 
 pub extern "C" fn zeMemGetAllocProperties(
@@ -243,10 +210,7 @@ pub extern "C" fn zeMemGetAllocProperties(
     device: Option<&mut Handle>,
 ) -> ze_result_t {
     call("zeMemGetAllocProperties", || {
-        check_type(
-            properties.stype,
-            ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES,
-        );
+        check_type(properties.stype, ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES);
         let block = find(context, address);
         properties.type_ = match block.map(|block| block.kind) {
             None => ZE_MEMORY_TYPE_UNKNOWN,

@@ -31,10 +31,7 @@ unsafe fn chain(first: *const c_void) -> impl Iterator<Item = (ze_structure_type
     iter::from_fn(move || {
         // SAFETY: every structure of a chain starts like `ze_base_desc_t`.
         let base = unsafe { next.cast::<ze_base_desc_t>().as_ref() }?;
-        Some((
-            base.stype,
-            std::mem::replace(&mut next, base.pNext).cast_mut(),
-        ))
+        Some((base.stype, std::mem::replace(&mut next, base.pNext).cast_mut()))
     })
 }
 
@@ -73,10 +70,7 @@ unsafe fn items<'a, T>(array: *const T, count: usize) -> &'a [T] {
 unsafe fn give_bytes(bytes: &[u8], size: &mut usize, buffer: *mut u8) {
     if !buffer.is_null() {
         if *size < bytes.len() {
-            violation!(
-                "the buffer has {size} bytes, and {} are written",
-                bytes.len()
-            );
+            violation!("the buffer has {size} bytes, and {} are written", bytes.len());
         }
         // SAFETY: the buffer is large enough.
         unsafe { ptr::copy(bytes.as_ptr(), buffer, bytes.len()) };

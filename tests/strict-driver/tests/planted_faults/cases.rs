@@ -74,18 +74,11 @@ fn missing_host_wait_reads_rubbish(gpu: &Gpu) {
 }
 
 fn missing_event_wait_reads_rubbish(gpu: &Gpu) {
-    let (block, early, late, other) = (
-        gpu.on_device(0),
-        gpu.on_host(),
-        gpu.on_host(),
-        gpu.new_list(),
-    );
+    let (block, early, late, other) =
+        (gpu.on_device(0), gpu.on_host(), gpu.on_host(), gpu.new_list());
     gpu.store(block);
     gpu.copy(other, early, block);
-    ze!(
-        gpu,
-        zeCommandListAppendWaitOnEvents(other, 1, &mut gpu.mark())
-    );
+    ze!(gpu, zeCommandListAppendWaitOnEvents(other, 1, &mut gpu.mark()));
     gpu.copy(other, late, block);
     gpu.finish(other);
     println!("{:#x} {:#x}", read(early), read(late));
@@ -127,18 +120,10 @@ fn native_binary_runs_alone_and_from_an_archive(gpu: &Gpu) {
     let (module, mut size) = (gpu.module(), 0);
     ze!(gpu, zeModuleGetNativeBinary(module, &mut size, null_mut()));
     let mut binary = vec![0; size];
-    ze!(
-        gpu,
-        zeModuleGetNativeBinary(module, &mut size, binary.as_mut_ptr())
-    );
+    ze!(gpu, zeModuleGetNativeBinary(module, &mut size, binary.as_mut_ptr()));
     let mut archive = ar::Builder::new(Vec::new());
     for member in [&binary[..size / 2], &binary] {
-        archive
-            .append(
-                &ar::Header::new(b"64.dg2".into(), member.len() as u64),
-                member,
-            )
-            .unwrap();
+        archive.append(&ar::Header::new(b"64.dg2".into(), member.len() as u64), member).unwrap();
     }
     for bytes in [binary, archive.into_inner().unwrap()] {
         let result = gpu.on_host();
@@ -223,10 +208,7 @@ fn early_event_destroy(gpu: &Gpu) {
 
 fn early_event_reset(gpu: &Gpu) {
     let mut event = gpu.mark();
-    ze!(
-        gpu,
-        zeCommandListAppendWaitOnEvents(gpu.new_list(), 1, &mut event)
-    );
+    ze!(gpu, zeCommandListAppendWaitOnEvents(gpu.new_list(), 1, &mut event));
     gpu.finish(gpu.list);
     ze!(gpu, zeEventHostReset(event));
 }
@@ -237,14 +219,8 @@ fn event_signalled_twice(gpu: &Gpu) {
 
 fn lists_wait_for_each_other(gpu: &Gpu) {
     let (mut first, mut second) = (gpu.event(), gpu.event());
-    ze!(
-        gpu,
-        zeCommandListAppendBarrier(gpu.list, first, 1, &mut second)
-    );
-    ze!(
-        gpu,
-        zeCommandListAppendBarrier(gpu.new_list(), second, 1, &mut first)
-    );
+    ze!(gpu, zeCommandListAppendBarrier(gpu.list, first, 1, &mut second));
+    ze!(gpu, zeCommandListAppendBarrier(gpu.new_list(), second, 1, &mut first));
     gpu.finish(gpu.list);
 }
 
@@ -273,10 +249,7 @@ fn kernel_writes_past_the_end(gpu: &Gpu) {
 fn kernel_writes_read_only_pages(gpu: &Gpu) {
     let page = host_page(PROT_READ);
     assert_ne!(gpu.map(page, 0), ZE_RESULT_SUCCESS);
-    assert_eq!(
-        gpu.map(page, ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY),
-        ZE_RESULT_SUCCESS
-    );
+    assert_eq!(gpu.map(page, ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY), ZE_RESULT_SUCCESS);
     store_and_wait(gpu, page);
 }
 
@@ -302,10 +275,7 @@ fn threads_share_a_kernel(gpu: &Gpu) {
 fn threads_share_a_list(gpu: &Gpu) {
     let append = || {
         for _ in 0..1_000_000 {
-            ze!(
-                gpu,
-                zeCommandListAppendBarrier(gpu.list, null_mut(), 0, null_mut())
-            );
+            ze!(gpu, zeCommandListAppendBarrier(gpu.list, null_mut(), 0, null_mut()));
         }
     };
     thread::scope(|scope| {

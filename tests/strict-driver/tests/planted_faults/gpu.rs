@@ -50,12 +50,8 @@ impl Gpu {
     pub fn open() -> Self {
         // SAFETY: this is the real loader.
         let loader = unsafe { Loader::new(LOADER_FILE) }.unwrap();
-        let mut gpu = Self {
-            loader,
-            context: null_mut(),
-            devices: [null_mut(); 2],
-            list: null_mut(),
-        };
+        let mut gpu =
+            Self { loader, context: null_mut(), devices: [null_mut(); 2], list: null_mut() };
         ze!(gpu, zeInit(ZE_INIT_FLAG_GPU_ONLY));
         let driver = create!(gpu, zeDriverGet(&mut 1));
         ze!(gpu, zeDeviceGet(driver, &mut 2, gpu.devices.as_mut_ptr()));
@@ -68,10 +64,7 @@ impl Gpu {
     pub fn new_list(&self) -> ze_command_list_handle_t {
         let description = typed!(ze_command_queue_desc_t, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
             ordinal: 1, flags: ZE_COMMAND_QUEUE_FLAG_IN_ORDER);
-        create!(
-            self,
-            zeCommandListCreateImmediate(self.context, self.devices[0], &description)
-        )
+        create!(self, zeCommandListCreateImmediate(self.context, self.devices[0], &description))
     }
 
     pub fn event(&self) -> ze_event_handle_t {
@@ -91,21 +84,13 @@ impl Gpu {
     }
 
     pub fn on_device(&self, index: usize) -> Pointer {
-        let description = typed!(
-            ze_device_mem_alloc_desc_t,
-            ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC
-        );
-        create!(
-            self,
-            zeMemAllocDevice(self.context, &description, 64, 64, self.devices[index])
-        )
+        let description =
+            typed!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
+        create!(self, zeMemAllocDevice(self.context, &description, 64, 64, self.devices[index]))
     }
 
     pub fn on_host(&self) -> Pointer {
-        let description = typed!(
-            ze_host_mem_alloc_desc_t,
-            ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC
-        );
+        let description = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
         create!(self, zeMemAllocHost(self.context, &description, 64, 64))
     }
 
@@ -114,38 +99,22 @@ impl Gpu {
             ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC, pSystemMemory: page, size: 4096);
         let description = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
             pNext: ptr::from_ref(&pages).cast(), flags: flags);
-        try_ze!(
-            self,
-            zeMemAllocHost(self.context, &description, 4096, 0, &mut null_mut())
-        )
+        try_ze!(self, zeMemAllocHost(self.context, &description, 4096, 0, &mut null_mut()))
     }
 
     pub fn load(&self, format: ze_module_format_t, bytes: &[u8]) -> ze_module_handle_t {
         let description = typed!(ze_module_desc_t, ZE_STRUCTURE_TYPE_MODULE_DESC,
             format: format, inputSize: bytes.len(), pInputModule: bytes.as_ptr());
         let (device, mut module) = (self.devices[0], null_mut());
-        ze!(
-            self,
-            zeModuleCreate(self.context, device, &description, &mut module, null_mut())
-        );
+        ze!(self, zeModuleCreate(self.context, device, &description, &mut module, null_mut()));
         module
     }
 
     pub fn module(&self) -> ze_module_handle_t {
         let compiled = Command::new("clang-22")
-            .args([
-                "--target=spirv64",
-                "-cl-std=CL2.0",
-                "-O1",
-                "-c",
-                "-o-",
-                "-mllvm",
-            ])
+            .args(["--target=spirv64", "-cl-std=CL2.0", "-O1", "-c", "-o-", "-mllvm"])
             .arg("--spirv-ext=+SPV_EXT_relaxed_printf_string_address_space")
-            .arg(concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/tests/planted_faults/kernels.cl"
-            ))
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/planted_faults/kernels.cl"))
             .output()
             .unwrap();
         assert!(compiled.status.success(), "{compiled:?}");
@@ -162,22 +131,12 @@ impl Gpu {
 
     pub fn set<T>(&self, kernel: ze_kernel_handle_t, index: u32, value: T) {
         let value = ptr::from_ref(&value).cast();
-        ze!(
-            self,
-            zeKernelSetArgumentValue(kernel, index, size_of::<T>(), value)
-        );
+        ze!(self, zeKernelSetArgumentValue(kernel, index, size_of::<T>(), value));
     }
 
     pub fn launch(&self, kernel: ze_kernel_handle_t, signal: ze_event_handle_t) {
-        let one = ze_group_count_t {
-            groupCountX: 1,
-            groupCountY: 1,
-            groupCountZ: 1,
-        };
-        ze!(
-            self,
-            zeCommandListAppendLaunchKernel(self.list, kernel, &one, signal, 0, null_mut())
-        );
+        let one = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
+        ze!(self, zeCommandListAppendLaunchKernel(self.list, kernel, &one, signal, 0, null_mut()));
     }
 
     /// Launches a kernel of `module` that stores 7.
@@ -194,10 +153,7 @@ impl Gpu {
     }
 
     pub fn copy(&self, list: ze_command_list_handle_t, to: Pointer, from: Pointer) {
-        ze!(
-            self,
-            zeCommandListAppendMemoryCopy(list, to, from, 4, null_mut(), 0, null_mut())
-        );
+        ze!(self, zeCommandListAppendMemoryCopy(list, to, from, 4, null_mut(), 0, null_mut()));
     }
 
     pub fn finish(&self, list: ze_command_list_handle_t) {
@@ -218,13 +174,6 @@ pub fn write<T>(address: Pointer, value: T) {
 pub fn host_page(protection: i32) -> Pointer {
     // SAFETY: this makes a new mapping.
     unsafe {
-        libc::mmap(
-            null_mut(),
-            4096,
-            protection,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-            -1,
-            0,
-        )
+        libc::mmap(null_mut(), 4096, protection, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
     }
 }

@@ -21,27 +21,17 @@ fn main() -> ExitCode {
         (case.program)(&gpu::Gpu::open());
         return ExitCode::SUCCESS;
     }
-    let trials = CASES
-        .iter()
-        .map(|case| Trial::test(case.name, || check(case)))
-        .collect();
+    let trials = CASES.iter().map(|case| Trial::test(case.name, || check(case))).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
 fn check(case: &Case) -> Result<(), Failed> {
     let loader = env::var("MGPU_TEST_ZE_LOADER_DIR").map_err(|_| "run this through ./dev test")?;
-    let libraries = format!(
-        "{loader}:{}",
-        env::var("LD_LIBRARY_PATH").unwrap_or_default()
-    );
+    let libraries = format!("{loader}:{}", env::var("LD_LIBRARY_PATH").unwrap_or_default());
     let driver =
         Path::new(env!("CARGO_BIN_EXE_strict-device")).with_file_name("libstrict_driver.so");
     let output = Command::new(env::current_exe()?)
-        .envs(
-            include_str!("../../environment")
-                .lines()
-                .filter_map(|line| line.split_once('=')),
-        )
+        .envs(include_str!("../../environment").lines().filter_map(|line| line.split_once('=')))
         .env("LD_LIBRARY_PATH", libraries)
         .env("ZE_ENABLE_ALT_DRIVERS", driver)
         .env(CASE_VARIABLE, case.name)
@@ -57,9 +47,5 @@ fn check(case: &Case) -> Result<(), Failed> {
                 && stderr.contains(text)
         }
     };
-    if as_expected {
-        Ok(())
-    } else {
-        Err(format!("{output:#?}").into())
-    }
+    if as_expected { Ok(()) } else { Err(format!("{output:#?}").into()) }
 }

@@ -36,18 +36,14 @@ struct Module {
 }
 
 fn main() -> Outcome<()> {
-    let memory = env::args()
-        .nth(1)
-        .ok_or("only the strict driver starts this program")?;
+    let memory = env::args().nth(1).ok_or("only the strict driver starts this program")?;
     pages::use_file(memory.parse()?);
     thread::spawn(end_with_the_driver);
     let mut cpu = Cpu::open()?;
     pages::stop_stack_growth();
     let mut requests = BufReader::new(pages::socket());
     while let Ok(request) = Request::deserialize_reader(&mut requests) {
-        let reply = cpu
-            .serve(request)
-            .unwrap_or_else(|error| Reply::Failed(error.to_string()));
+        let reply = cpu.serve(request).unwrap_or_else(|error| Reply::Failed(error.to_string()));
         protocol::send(pages::socket(), &reply)?;
     }
     pages::end()
@@ -55,11 +51,7 @@ fn main() -> Outcome<()> {
 
 /// A kernel may never finish, and must not outlive the program that launched it.
 fn end_with_the_driver() {
-    let mut socket = libc::pollfd {
-        fd: libc::STDIN_FILENO,
-        events: libc::POLLRDHUP,
-        revents: 0,
-    };
+    let mut socket = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLRDHUP, revents: 0 };
     // SAFETY: there is one valid `pollfd`.
     while unsafe { libc::poll(&mut socket, 1, -1) } != 1 {}
     pages::end()
@@ -74,11 +66,7 @@ impl Cpu {
         let device = devices.next().ok_or("there is no OpenCL CPU device")?;
         let context = Context::from_device(&Device::new(device))?;
         let queue = CommandQueue::create_default_with_properties(&context, 0, 0)?;
-        Ok(Self {
-            context,
-            queue,
-            modules: HashMap::new(),
-        })
+        Ok(Self { context, queue, modules: HashMap::new() })
     }
 
     fn serve(&mut self, request: Request) -> Outcome<Reply> {
@@ -105,10 +93,7 @@ impl Cpu {
         }
         let names = program.kernel_names().split_terminator(';');
         let kernels = names.map(|name| Ok((name.into(), Kernel::create(&program, name)?)));
-        Ok(Module {
-            kernels: kernels.collect::<Outcome<_>>()?,
-            program,
-        })
+        Ok(Module { kernels: kernels.collect::<Outcome<_>>()?, program })
     }
 
     fn compile(&self, spirv: &[u8], flags: &str) -> Outcome<Reply> {
@@ -119,10 +104,7 @@ impl Cpu {
             local_memory.push((name.clone(), size as u32));
         }
         local_memory.sort();
-        Ok(Reply::Compiled {
-            program: module.program.get_binaries()?.remove(0),
-            local_memory,
-        })
+        Ok(Reply::Compiled { program: module.program.get_binaries()?.remove(0), local_memory })
     }
 
     fn launch(&self, dispatch: &Dispatch) -> Outcome<()> {
@@ -144,8 +126,7 @@ impl Cpu {
                 }?;
             }
             let (global, local) = (dispatch.global_size.as_ptr(), dispatch.local_size.as_ptr());
-            self.queue
-                .enqueue_nd_range_kernel(kernel.get(), 3, ptr::null(), global, local, &[])?;
+            self.queue.enqueue_nd_range_kernel(kernel.get(), 3, ptr::null(), global, local, &[])?;
         }
         self.queue.finish()?;
         // SAFETY: a null stream makes `fflush` flush them all.

@@ -22,10 +22,7 @@ pub fn use_file(descriptor: c_int) {
 /// anywhere below the stack by growing the stack, with zeros and no fault.
 pub fn stop_stack_growth() {
     const BYTES: libc::rlim_t = 8 << 20;
-    let limit = libc::rlimit {
-        rlim_cur: BYTES,
-        rlim_max: BYTES,
-    };
+    let limit = libc::rlimit { rlim_cur: BYTES, rlim_max: BYTES };
     // SAFETY: `limit` is valid for the call.
     unsafe { libc::setrlimit(libc::RLIMIT_STACK, &limit) };
 }
@@ -49,23 +46,12 @@ pub fn map(grant: &Grant) {
     let file = MEMORY_FILE.load(Ordering::Relaxed);
     // SAFETY: no existing mapping is replaced.
     let mapped = unsafe {
-        libc::mmap(
-            grant.address as _,
-            grant.length,
-            protection,
-            flags,
-            file,
-            grant.offset as _,
-        )
+        libc::mmap(grant.address as _, grant.length, protection, flags, file, grant.offset as _)
     };
     // Threads that fault on one block together each get its grant.
     if mapped == libc::MAP_FAILED && io::Error::last_os_error().raw_os_error() != Some(libc::EEXIST)
     {
-        eprintln!(
-            "cannot map {:#x}: {}",
-            grant.address,
-            io::Error::last_os_error()
-        );
+        eprintln!("cannot map {:#x}: {}", grant.address, io::Error::last_os_error());
         end();
     }
 }
