@@ -1,6 +1,7 @@
 //! What `spirv-tests/` does not ask of Intel's real GPU driver, in its simulation mode. Nothing
 //! executes there, so these cases show that the driver accepts our calls, and no results.
 
+#[allow(dead_code, reason = "the ABI tests use the rest")]
 #[path = "abi/fixtures.rs"]
 mod fixtures;
 mod support;

@@ -29,6 +29,10 @@ pub fn cases() -> Vec<Case> {
         case!(loading_needs_no_device).only(Target::is_opencl_cpu).env("MGPU_DEVICE", "opencl:99"),
         case!(an_unknown_instruction_is_no_reason_to_refuse).only(Target::is_opencl_cpu),
         case!(a_driver_that_exits_on_it_gives_our_error).only(Target::is_cpu).judge(|child| {
+            let mut devices = mgpu_oneapi::devices().into_iter().flat_map(|it| it.1).flatten();
+            if devices.any(|it| it.driver.starts_with("OpenCL 2025.")) {
+                return eprintln!("SKIPPED: oneAPI 2025's CPU driver does not exit, but crashes");
+            }
             // The driver prints first.
             let Outcome { status, stderr, .. } = child.run();
             assert_eq!(status.code(), Some(1), "{stderr}");

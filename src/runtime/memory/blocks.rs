@@ -5,6 +5,8 @@ use std::fmt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use foldhash::HashMap;
+
 use crate::backend::MemoryKind;
 use crate::error::{Error, Result};
 use crate::sync::RwLock;
@@ -47,9 +49,26 @@ impl fmt::Display for Block {
     }
 }
 
+/// Most look-ups give a block's start, and so cost the same however many blocks there are.
+#[derive(Default)]
+struct Index {
+    by_start: HashMap<usize, Block>,
+    /// From an allocation's base to its block's start, which is the same for each block it holds.
+    starts: BTreeMap<usize, usize>,
+}
+
+impl Index {
+    fn holding(&self, address: usize) -> Option<&Block> {
+        self.by_start.get(&address).or_else(|| {
+            let (base, start) = self.starts.range(..=address).next_back()?;
+            self.by_start.get(start).filter(|it| address - base < it.allocation.capacity)
+        })
+    }
+}
+
 #[derive(Default)]
 pub struct Blocks {
-    by_base: RwLock<BTreeMap<usize, Block>>,
+    index: RwLock<Index>,
     allocations: AtomicU64,
     frees: AtomicU64,
     live_bytes: AtomicUsize,
@@ -61,7 +80,10 @@ impl Blocks {
     pub fn insert(&self, allocation: Allocation, start: usize, bytes: usize) -> Block {
         let number = self.allocations.fetch_add(1, Relaxed) + 1;
         let block = Block { allocation, start, bytes, number, freed: false };
-        self.by_base.write().insert(allocation.base, block);
+        let mut index = self.index.write();
+        if index.by_start.insert(start, block).is_none() {
+            index.starts.insert(allocation.base, start);
+        }
         let live = self.live_bytes.fetch_add(bytes, Relaxed) + bytes;
         self.peak_bytes.fetch_max(live, Relaxed);
         block
@@ -70,26 +92,20 @@ impl Blocks {
     /// The block whose allocation holds `address`.
     #[inline]
     pub fn find(&self, address: usize) -> Option<Block> {
-        let blocks = self.by_base.read();
-        let (base, block) = blocks.range(..=address).next_back()?;
-        (address - base < block.allocation.capacity).then_some(*block)
+        self.index.read().holding(address).copied()
     }
 
     pub fn mark_freed(&self, address: usize) -> Result<Block> {
-        let mut blocks = self.by_base.write();
-        let nearest = blocks.range_mut(..=address).next_back();
-        let holder = nearest.filter(|(base, it)| address - **base < it.allocation.capacity);
-        let cause = match holder {
-            Some((_, block)) if block.start != address => {
-                format!("{address:#x} points inside {block}, not at its start")
-            }
-            Some((_, block)) if block.freed => format!("double free of {block}"),
-            Some((_, block)) => {
-                block.freed = true;
-                self.frees.fetch_add(1, Release);
-                self.live_bytes.fetch_sub(block.bytes, Relaxed);
-                return Ok(*block);
-            }
+        let mut index = self.index.write();
+        if let Some(block) = index.by_start.get_mut(&address).filter(|block| !block.freed) {
+            block.freed = true;
+            self.frees.fetch_add(1, Release);
+            self.live_bytes.fetch_sub(block.bytes, Relaxed);
+            return Ok(*block);
+        }
+        let cause = match index.holding(address) {
+            Some(block) if block.start == address => format!("double free of {block}"),
+            Some(block) => format!("{address:#x} points inside {block}, not at its start"),
             None => format!("{address:#x} was not allocated by mgpuMemAlloc, or is already freed"),
         };
         Err(Error::new(
@@ -99,7 +115,10 @@ impl Blocks {
     }
 
     pub fn forget(&self, allocation: &Allocation) {
-        self.by_base.write().remove(&allocation.base);
+        let mut index = self.index.write();
+        if let Some(start) = index.starts.remove(&allocation.base) {
+            index.by_start.remove(&start);
+        }
     }
 
     /// Changes with each free. While it stays the same, a block that was live still is.
@@ -114,7 +133,7 @@ impl Blocks {
 
     /// The blocks that have not been freed, oldest first.
     pub fn live(&self) -> Vec<Block> {
-        let mut live: Vec<_> = self.by_base.read().values().copied().collect();
+        let mut live: Vec<_> = self.index.read().by_start.values().copied().collect();
         live.retain(|block| !block.freed);
         live.sort_by_key(|block| block.number);
         live
