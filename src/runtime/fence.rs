@@ -11,7 +11,8 @@ pub struct Fence(pub Vec<Arc<Mark>>);
 
 impl Runtime {
     pub(super) fn fence(&'static self) -> Result<Fence> {
-        let marks = self.queues().filter_map(|queue| queue.tip().transpose());
+        let queues = self.devices.iter().flat_map(|device| device.queues.active());
+        let marks = queues.filter_map(|queue| queue.tip().transpose());
         marks.collect::<Result<_>>().map(Fence)
     }
 }

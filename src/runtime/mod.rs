@@ -116,10 +116,6 @@ impl Runtime {
         &self.devices[device].info
     }
 
-    fn queues(&self) -> impl Iterator<Item = &queue::Queue> {
-        self.devices.iter().flat_map(|device| device.queues.all())
-    }
-
     pub fn set_default_device(&self, index: i32) -> Result<()> {
         let count = self.devices.len();
         let Some(device) = usize::try_from(index).ok().filter(|&it| it < count) else {
@@ -138,7 +134,8 @@ impl Runtime {
     pub fn finish(&'static self) -> Result<()> {
         modules::check_not_building()?;
         self.fence()?.wait()?;
-        self.queues().for_each(|queue| queue.lent_thread.recall());
+        let queues = self.devices.iter().flat_map(|device| device.queues.all());
+        queues.for_each(|queue| queue.lent_thread.recall());
         if self.settings.check {
             self.report_leaks();
         }

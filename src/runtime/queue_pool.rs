@@ -23,24 +23,25 @@ pub struct QueuePool {
 
 #[derive(Default)]
 struct Tenants {
-    /// One for each queue.
+    /// One for each of the first queues. The others are idle, and belong to no stream.
     slots: Vec<Slot>,
     /// The streams that came when every queue was busy.
     guests: HashMap<Handle, Guest>,
     guests_after_pruning: usize,
     next_host: usize,
+    slots_opened: u64,
 }
 
 struct Slot {
     queue: &'static Queue,
     owner: Handle,
-    /// Counts changes of owner, each of which ends the stay of all guests.
-    tenancy: u64,
+    /// Changes with the owner, which ends the stay of all guests. Never repeats.
+    tenancy: u128,
 }
 
 struct Guest {
     slot: usize,
-    tenancy: u64,
+    tenancy: u128,
     /// A position at or behind the guest's last command, once pruning has seen one.
     done_at: Option<u64>,
 }
@@ -57,6 +58,19 @@ impl Default for QueuePool {
 impl QueuePool {
     pub fn all(&self) -> impl Iterator<Item = &Queue> {
         self.queues.iter().map_while(OnceLock::get)
+    }
+
+    /// The queues that may have work. Sets idle ones aside, so that a past burst of busy streams
+    /// does not slow every later call.
+    pub fn active(&'static self) -> impl Iterator<Item = &'static Queue> {
+        let slots = &mut self.tenants.lock().slots;
+        while let [_, .., last] = &slots[..]
+            && let Some(_alone) = last.queue.lease_alone()
+            && last.queue.is_known_idle()
+        {
+            slots.pop();
+        }
+        self.all().take(slots.len())
     }
 
     /// The queue that holds the stream's pending work, if it may have any.
@@ -103,9 +117,19 @@ impl QueuePool {
         let Some(vacant) = self.queues.get(number) else {
             return tenants.admit_guest(stream);
         };
-        let created = create(number)?;
-        let queue = vacant.get_or_init(|| created);
-        tenants.slots.push(Slot { queue, owner: stream, tenancy: 0 });
+        let queue = match vacant.get() {
+            Some(queue) => queue,
+            None => {
+                let created = create(number)?;
+                vacant.get_or_init(|| created)
+            }
+        };
+        tenants.slots_opened += 1;
+        tenants.slots.push(Slot {
+            queue,
+            owner: stream,
+            tenancy: u128::from(tenants.slots_opened) << 64,
+        });
         Ok(queue.lease())
     }
 }
@@ -113,7 +137,7 @@ impl QueuePool {
 impl Tenants {
     fn host_of(&self, stream: Handle) -> Option<&Slot> {
         let guest = self.guests.get(&stream)?;
-        Some(&self.slots[guest.slot]).filter(|slot| slot.tenancy == guest.tenancy)
+        self.slots.get(guest.slot).filter(|slot| slot.tenancy == guest.tenancy)
     }
 
     /// Gives `stream` the first queue that nobody is using and that `is_idle` accepts.
@@ -172,7 +196,7 @@ impl Tenants {
             slot.queue.tip()?;
         }
         self.guests.retain(|_, guest| {
-            let slot = &self.slots[guest.slot];
+            let Some(slot) = self.slots.get(guest.slot) else { return false };
             guest.done_at = guest.done_at.or(horizons[guest.slot]);
             let done = guest.done_at.is_some_and(|at| slot.queue.completed() >= at);
             slot.tenancy == guest.tenancy && !done
