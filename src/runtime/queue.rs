@@ -4,9 +4,9 @@
 //! has passed them, so that none is released while a device refers to it.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, MutexGuard};
 
 use super::cpu_wait::LentThread;
 use crate::backend::{self, Command, Event};
@@ -28,6 +28,8 @@ pub struct Queue {
     pub lent_thread: LentThread,
     submitted: AtomicU64,
     completed: AtomicU64,
+    /// The position of the newest entry in `state`. Once that is completed, there is none.
+    last_event: AtomicU64,
     /// Threads that are submitting or waiting. The queue changes stream only when there are none.
     users: AtomicUsize,
     state: Mutex<State>,
@@ -67,6 +69,7 @@ impl Queue {
             lent_thread: LentThread::default(),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            last_event: AtomicU64::new(0),
             users: AtomicUsize::new(0),
             state: Mutex::default(),
         }
@@ -109,6 +112,13 @@ impl Queue {
         position
     }
 
+    /// As [`Queue::next_position`], for an entry that holds an event.
+    fn next_event_position(&self) -> u64 {
+        // Published by the store of the position.
+        self.last_event.store(self.submitted.load(Relaxed) + 1, Relaxed);
+        self.next_position()
+    }
+
     /// Returns the command's position.
     ///
     /// # Safety
@@ -122,12 +132,13 @@ impl Queue {
         let mut state = self.state.lock();
         // SAFETY: the caller's promise; the lock keeps submissions from racing.
         let event = unsafe { self.driver.submit(command, watcher.is_some()) }?;
-        let position = self.next_position();
-        if let (Some(event), Some(watcher)) = (event, watcher) {
-            state.watched.push_back((position, event, watcher));
-            drop(state);
-            self.count_event().map_err(Error::past_retrying)?;
-        }
+        let (Some(event), Some(watcher)) = (event, watcher) else {
+            return Ok(self.next_position());
+        };
+        let position = self.next_event_position();
+        state.watched.push_back((position, event, watcher));
+        drop(state);
+        self.count_event().map_err(Error::past_retrying)?;
         Ok(position)
     }
 
@@ -141,7 +152,7 @@ impl Queue {
             return Ok(Some(last.clone()));
         }
         let event = self.driver.mark()?;
-        let mark = Arc::new(Mark { queue: self, position: self.next_position(), event });
+        let mark = Arc::new(Mark { queue: self, position: self.next_event_position(), event });
         state.marks.push_back(mark.clone());
         drop(state);
         self.count_event()?;
@@ -156,7 +167,7 @@ impl Queue {
         let mut state = self.state.lock();
         // SAFETY: all queues are of one platform, and `awaited` keeps the event.
         unsafe { self.driver.wait_for(&*mark.event) }?;
-        state.awaited.push_back((self.next_position(), mark));
+        state.awaited.push_back((self.next_event_position(), mark));
         drop(state);
         self.count_event()
     }
@@ -168,7 +179,7 @@ impl Queue {
         if self.completed() >= position {
             return Ok(());
         }
-        if self.needs_host_thread {
+        if self.needs_host_thread && self.holds_events() {
             while let Some(mark) = self.unreached_dependency(position) {
                 mark.wait()?;
             }
@@ -226,24 +237,22 @@ impl Queue {
     /// Records that the device has passed `position`, and so every mark that it waited for.
     #[inline(always)]
     fn advance(&'static self, position: u64) -> Result<()> {
-        let mut state = self.state.lock();
-        if !(state.awaited.is_empty() && state.watched.is_empty() && state.marks.is_empty()) {
-            state = self.release_events(state, position)?;
+        if self.holds_events() {
+            self.release_events(position)?;
         }
         // Last, so that whoever sees the position also sees what the watchers did.
-        if position > self.completed.load(Relaxed) {
-            self.completed.store(position, Release);
-        }
-        drop(state);
+        self.completed.fetch_max(position, Release);
         Ok(())
     }
 
+    #[inline(always)]
+    fn holds_events(&self) -> bool {
+        self.last_event.load(Relaxed) > self.completed()
+    }
+
     #[inline(never)]
-    fn release_events(
-        &'static self,
-        mut state: MutexGuard<'static, State>,
-        position: u64,
-    ) -> Result<MutexGuard<'static, State>> {
+    fn release_events(&'static self, position: u64) -> Result<()> {
+        let mut state = self.state.lock();
         while let Some((at, mark)) = state.awaited.front()
             && *at <= position
         {
@@ -266,7 +275,7 @@ impl Queue {
         while state.marks.front().is_some_and(|it| it.position <= position) {
             state.marks.pop_front();
         }
-        Ok(state)
+        Ok(())
     }
 }
 
