@@ -122,9 +122,18 @@ apt_install_llvm() {
 set_up_toolchain() {
   set_up_rust
   need g++ g++
-  # bindgen opens libclang.
-  [[ -n ${LIBCLANG_PATH:-} ]] || compgen -G '/usr/lib/llvm-*/lib/libclang*.so*' >/dev/null ||
-    apt_install libclang-19-dev
+  [[ -n ${LIBCLANG_PATH:-} ]] || has_libclang || apt_install libclang-19-dev
+}
+
+# bindgen needs the C library, which libclang-cpp is not, and clang's own headers.
+has_libclang() {
+  local folder
+  for folder in /usr/lib/llvm-*/lib; do
+    if compgen -G "$folder/libclang-[0-9]*.so*" && compgen -G "$folder/clang/*/include/stdbool.h"; then
+      return
+    fi
+  done >/dev/null
+  return 1
 }
 
 set_up_mlir() {
