@@ -1,6 +1,7 @@
 //! Copies and fills. They are queued when all their memory is USM of the stream's device. With
 //! host memory, or another device's, they are done when they return.
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -40,7 +41,8 @@ enum Role {
 
 impl Runtime {
     /// # Safety
-    /// Memory that is not from [`Runtime::allocate`] is valid for `bytes` until the copy is done.
+    /// Memory that is not from [`Runtime::allocate`] is valid for `bytes` until the copy is done,
+    /// which after an error may be never.
     pub unsafe fn copy(
         &'static self,
         to: usize,
@@ -174,13 +176,16 @@ impl Runtime {
                     })
                 }
                 (Some(_), Some(_)) => {
-                    let mut staging = vec![0u8; bytes.min(STAGING_BYTES)];
+                    // Leaked on an error, after which the device may still be writing to it.
+                    let mut staging = ManuallyDrop::new(vec![0u8; bytes.min(STAGING_BYTES)]);
                     let host = Place { address: staging.as_mut_ptr() as usize, device: None };
                     (0..bytes).step_by(STAGING_BYTES).try_for_each(|offset| {
                         let piece = STAGING_BYTES.min(bytes - offset);
                         self.copy_between(host, from.skip(offset), piece, stream)?;
                         self.copy_between(to.skip(offset), host, piece, stream)
-                    })
+                    })?;
+                    drop(ManuallyDrop::into_inner(staging));
+                    Ok(())
                 }
             }
         }

@@ -2,6 +2,7 @@
 //! sparse calls is here.
 
 use std::ffi::CStr;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 use super::arguments::{Arguments, MOST_ARGUMENTS};
@@ -162,10 +163,12 @@ impl Queue {
     /// Brings some of an array to the host, after the stream's earlier work.
     pub fn read(&self, indices: Indices, range: Range<u64>) -> Result<Vec<u64>> {
         let width = indices.kind.bytes();
-        let mut bytes = vec![0u8; ((range.end - range.start) * width) as usize];
+        // Leaked on an error, after which the device may still be writing to it.
+        let mut bytes = ManuallyDrop::new(vec![0u8; ((range.end - range.start) * width) as usize]);
         let from = indices.address.plus(range.start * width);
         // A copy to host memory is done when it returns.
         self.copy(Address(bytes.as_mut_ptr() as usize), from, bytes.len() as u64)?;
+        let bytes = ManuallyDrop::into_inner(bytes);
         let widen = |index: &[u8]| index.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
         Ok(bytes.chunks_exact(width as usize).map(widen).collect())
     }
