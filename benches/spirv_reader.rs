@@ -1,13 +1,10 @@
 //! Shows that reading a module takes linear time and memory, for the shapes that strain it most.
 
-#[allow(dead_code, unused_imports)]
-#[path = "../src/spirv/mod.rs"]
-mod spirv;
-
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+use mgpu_spirv as spirv;
 use rspirv::spirv::{MAGIC_NUMBER, Op};
 
 struct CountingAllocator;

@@ -39,7 +39,7 @@ else()
 endif()
 
 # With its inputs listed, cargo does not run again under `sudo make install`.
-file(GLOB_RECURSE trees CONFIGURE_DEPENDS src/* ffi/* kernels/spirv/*)
+file(GLOB_RECURSE trees CONFIGURE_DEPENDS src/* crates/* ffi/* kernels/spirv/*)
 
 set(library libmgpu_oneapi.so)
 set(soname ${library}.${PROJECT_VERSION_MAJOR})

@@ -10,9 +10,10 @@ mod error;
 mod inspect;
 mod runtime;
 mod sparse;
-mod spirv;
 mod survey;
 mod sync;
+
+use mgpu_spirv as spirv;
 
 pub use backend::{Backend, DeviceInfo, DeviceKind};
 pub use error::Error;

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::super::grammar::{BOUND, instructions};
 use super::*;
+use crate::grammar::{BOUND, instructions};
 
 /// Changes one operand or opcode, or drops, repeats or moves one instruction.
 fn mutate(words: &[u32], rng: &mut Rng) -> Vec<u32> {

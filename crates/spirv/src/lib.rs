@@ -1,7 +1,6 @@
 //! SPIR-V modules: bytes in, facts out.
 //!
-//! Drivers crash on malformed modules, so every module passes through here first. Nothing in
-//! this folder imports from the rest of the crate: the fuzz target includes it by path.
+//! Drivers crash on malformed modules, so every module passes through here first.
 #![forbid(unsafe_code)]
 
 mod format;

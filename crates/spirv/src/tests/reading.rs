@@ -2,9 +2,9 @@
 
 use rspirv::spirv::Op;
 
-use super::super::grammar::instructions;
-use super::super::{Format, MAX_MODULE_BYTES, binary_length, identify};
 use super::*;
+use crate::grammar::instructions;
+use crate::{Format, MAX_MODULE_BYTES, binary_length, identify};
 
 const EMPTY_KERNEL: &str =
     "%k = OpFunction %void None %nullary %entry = OpLabel OpReturn OpFunctionEnd";

@@ -1,6 +1,6 @@
 //! What must hold for any bytes. The fuzz target includes this file too.
 
-use crate::spirv::{Module, binary_length, identify};
+use crate::{Error, Module, binary_length, identify};
 
 /// Panics if the reader breaks a promise, and tells whether it accepted the bytes.
 pub fn check(bytes: &[u8]) -> bool {
@@ -27,7 +27,7 @@ pub fn check(bytes: &[u8]) -> bool {
     true
 }
 
-fn reparse(words: &[u32]) -> Result<Module, crate::spirv::Error> {
+fn reparse(words: &[u32]) -> Result<Module, Error> {
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
     Module::parse(&bytes)
 }

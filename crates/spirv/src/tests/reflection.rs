@@ -1,7 +1,7 @@
 //! Signatures and needs.
 
-use super::super::{Capability, Kernel, ParameterKind};
 use super::*;
+use crate::{Capability, Kernel, ParameterKind};
 
 fn kernel(annotations: &str, rest: &str) -> Kernel {
     Module::parse(&module(annotations, rest)).unwrap().kernels()[0].clone()

@@ -2,8 +2,8 @@
 
 use rspirv::spirv::Op;
 
-use super::super::grammar::instructions;
 use super::*;
+use crate::grammar::instructions;
 
 #[test]
 fn valid_modules_are_untouched() {
