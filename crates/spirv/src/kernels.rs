@@ -22,6 +22,8 @@ pub struct Kernel {
     /// Whether it reaches the variable behind `gpu.dynamic_shared_memory`.
     pub uses_dynamic_local_memory: bool,
     pub prints: bool,
+    /// Whether it may reach memory that none of its pointer arguments points into.
+    pub follows_stored_pointers: bool,
     /// The imports that it reaches and no driver provides, sorted.
     pub imports: Vec<String>,
 }
@@ -117,11 +119,13 @@ fn requirements(index: &Index) -> Result<HashMap<u32, Kernel>> {
 struct Graph {
     references: HashMap<u32, Vec<u32>>,
     printers: HashSet<u32>,
+    pointer_followers: HashSet<u32>,
 }
 
 impl Graph {
     fn build(index: &Index) -> Self {
-        let mut graph = Graph::default();
+        let pointer_followers = super::stored_pointers::find(index);
+        let mut graph = Graph { pointer_followers, ..Graph::default() };
         let mut function = None;
         for instruction in index.instructions() {
             if instruction.is(Op::Function) {
@@ -253,6 +257,7 @@ impl Reader<'_> {
             self.spend(WORK_PER_STEP * (1 + references.len()))?;
 
             kernel.prints |= self.graph.printers.contains(&id);
+            kernel.follows_stored_pointers |= self.graph.pointer_followers.contains(&id);
             let marks = self.index.marks(id);
             if let Some(bytes) = self.local_variable_bytes(id) {
                 if marks.dynamic_local {

@@ -12,6 +12,7 @@ mod layout;
 mod length;
 mod local_memory;
 mod operands;
+mod stored_pointers;
 #[cfg(test)]
 mod tests;
 mod types;

@@ -5,6 +5,7 @@ mod mutations;
 mod reading;
 mod reflection;
 mod repairs;
+mod stored_pointers;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
