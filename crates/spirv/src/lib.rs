@@ -9,6 +9,7 @@ mod index;
 mod kernels;
 mod labels;
 mod layout;
+mod leftovers;
 mod length;
 mod local_memory;
 mod operands;
@@ -84,11 +85,11 @@ pub struct Module {
 }
 
 impl Module {
-    /// Checks a binary module, which may be followed by one NUL, and repairs its label ids.
+    /// Checks a binary module, which may be followed by one NUL, and repairs what LLVM got wrong.
     pub fn parse(bytes: &[u8]) -> Result<Module> {
         let words = grammar::decode(bytes)?;
         layout::check(&words)?;
-        let words = labels::repair(words)?;
+        let words = leftovers::repair(labels::repair(words)?);
         let index = index::Index::build(&words)?;
         let types = types::Types::read(&index)?;
         operands::check(&index)?;

@@ -37,7 +37,7 @@ fn assemble(text: &str) -> Vec<u8> {
 }
 
 /// A module with the kernel `k`, whose function `%k` is for `rest` to define.
-fn module(annotations: &str, rest: &str) -> Vec<u8> {
+pub fn module(annotations: &str, rest: &str) -> Vec<u8> {
     assemble(&format!(
         r#"OpCapability Kernel
            OpCapability Addresses
@@ -69,12 +69,12 @@ fn to_words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
-fn assert_valid(words: &[u32]) {
+pub fn assert_valid(words: &[u32]) {
     pipe("spirv-val", &["-"], &to_bytes(words));
 }
 
 #[track_caller]
-fn assert_refused(bytes: &[u8], cause: &str) {
+pub fn assert_refused(bytes: &[u8], cause: &str) {
     let message = Module::parse(bytes).expect_err("accepted").to_string();
     assert!(message.contains(cause), "{message}");
 }
