@@ -8,7 +8,6 @@ mod lower;
 mod run;
 mod self_test;
 mod source;
-mod toolchain;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,7 +31,7 @@ enum Command {
     /// sparse_tensor dialects, or be lowered already.
     Run(run::Arguments),
     /// Lower an MLIR program and print what mlir-runner would be given
-    Lower(lower::Arguments),
+    Lower(lower::Command),
     /// List the devices, and say why a back end has none
     ///
     /// The exit status is 1 if there is no device to run on, or if a test fails.

@@ -7,11 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use mgpu_lower::{Lowered, Pipeline, Program, Request, Toolchain};
 
-use crate::lower::{self, Lowered, Program};
 use crate::source::Source;
-use crate::toolchain::Toolchain;
-use crate::{DeviceOption, library, print};
+use crate::{DeviceOption, library, lower, print};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,7 +39,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let runner = toolchain.runner()?;
     let libraries = libraries(arguments, &toolchain, &runner)?;
 
-    let program = Program::parse(&toolchain, &source)?;
+    let program = lower::parse(&toolchain, &source)?;
     let result = entry_result(&program, &arguments.entry_point, &source.name)?;
     let runner_arguments = [
         // Without any -O, the runner does not split the coroutines of async.execute.
@@ -49,7 +48,12 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         format!("--entry-point-result={result}").into(),
         libraries,
     ];
-    let lowered = lower::lower(&toolchain, &source, &program, arguments.lowering.options.pipeline)?;
+    let request = Request {
+        // MLIR's tools cannot read a file that had to be converted.
+        find_stock_arguments: arguments.print_commands && !source.converted,
+        ..arguments.lowering.options.request()
+    };
+    let lowered = mgpu_lower::lower(&toolchain, &program, request)?;
 
     if arguments.print_commands {
         let mut run: Vec<OsString> = Vec::new();
@@ -58,7 +62,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         }
         run.push(runner.into());
         run.extend(runner_arguments);
-        let lower = lowering_command(&toolchain, &source, &lowered)?;
+        let lower = lowering_command(&toolchain, &source, &lowered, request.pipeline)?;
         return print(format!("{} | {}\n", shell_words(&lower)?, shell_words(&run)?));
     }
 
@@ -96,7 +100,7 @@ fn libraries(arguments: &Arguments, toolchain: &Toolchain, runner: &Path) -> Res
 
 /// What the entry point returns, as the runner spells it.
 fn entry_result(program: &Program, entry_point: &str, file: &str) -> Result<String> {
-    let functions = program.host_functions();
+    let functions = program.functions();
     let Some((_, signature)) = functions.iter().find(|(name, _)| name == entry_point) else {
         ensure!(
             !functions.is_empty(),
@@ -110,7 +114,7 @@ fn entry_result(program: &Program, entry_point: &str, file: &str) -> Result<Stri
     };
     for result in ["void", "i32", "i64", "f32"] {
         let builtin = format!("() -> {}", if result == "void" { "()" } else { result });
-        if *signature == builtin || *signature == format!("!llvm.func<{result} ()>") {
+        if signature.text() == builtin || signature.text() == format!("!llvm.func<{result} ()>") {
             return Ok(result.into());
         }
     }
@@ -125,6 +129,7 @@ fn lowering_command(
     toolchain: &Toolchain,
     source: &Source,
     lowered: &Lowered,
+    pipeline: Pipeline,
 ) -> Result<Vec<OsString>> {
     let mut words: Vec<OsString> = Vec::new();
     if let Some(arguments) = &lowered.stock_arguments {
@@ -133,7 +138,7 @@ fn lowering_command(
     } else {
         words.extend([std::env::current_exe()?.into(), "lower".into(), source.path.clone().into()]);
         words.extend(["--mlir-opt".into(), toolchain.mlir_opt.clone().into()]);
-        if let Some(pipeline) = lowered.pipeline.to_possible_value() {
+        if let Some(pipeline) = pipeline.to_possible_value() {
             words.extend(["--pipeline".into(), pipeline.get_name().into()]);
         }
     }

@@ -7,6 +7,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::Target;
+
 const OLDEST_VERSION: u32 = 19;
 /// The version that install hints name.
 const TESTED_VERSION: u32 = 22;
@@ -40,6 +42,10 @@ impl Toolchain {
             mlir_opt.display()
         );
         Ok(Toolchain { mlir_opt, version })
+    }
+
+    pub fn target(&self) -> Target {
+        Target { mlir: self.version }
     }
 
     /// The runner of the same release; MLIR 19 calls it `mlir-cpu-runner`.

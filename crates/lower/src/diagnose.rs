@@ -5,8 +5,9 @@ use std::process::ExitStatus;
 
 use anyhow::{Error, Result, anyhow, bail};
 
-use super::pipeline::is_lowered;
-use super::program::{Op, Program};
+use mlir_tree::{Module, Op, Values};
+
+use crate::views::{self, TOKEN, has_tokens};
 
 const MAX_REPORTED_OPS: usize = 5;
 const MAX_LINE_LENGTH: usize = 400;
@@ -71,30 +72,42 @@ pub fn missing_extension(errors: &str) -> Option<String> {
     name.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next().map(str::to_owned)
 }
 
+/// Whether `mlir-runner` takes the op.
+pub fn is_lowered(op: &Op, values: &Values) -> bool {
+    match &*op.name {
+        "builtin.module" | "gpu.binary" => true,
+        "gpu.launch_func" => {
+            !has_tokens(op, values) && !op.operands.iter().any(|&it| values[it].is_memref())
+        }
+        _ => matches!(op.dialect(), "llvm" | "omp"),
+    }
+}
+
 /// Conversions skip what they cannot lower, and the runner then complains about a cast.
-pub fn check_nothing_is_left(program: &Program) -> Result<()> {
-    let ops = program.ops();
+pub fn check_nothing_is_left(module: &Module) -> Result<()> {
     // The spirv route keeps each kernel's source beside its result.
-    let spirv_route = ops.iter().any(|op| op.name == "spirv.module");
-    let is_left =
-        |op: &&Op| !(is_lowered(op) || op.name == "gpu.module" || (op.on_device && spirv_route));
-    let mut left: Vec<&Op> = ops.iter().filter(is_left).collect();
+    let spirv_route = views::has_op(module, "spirv.module");
+    let on_host = views::host_ops(&module.root).map(|op| (op, false));
+    let on_device = views::device_ops(&module.root).filter(|_| !spirv_route).map(|op| (op, true));
+    let is_left = |op: &Op| !is_lowered(op, &module.values) && op.name != "gpu.module";
+    let mut left: Vec<(&Op, bool)> = on_host.chain(on_device).filter(|it| is_left(it.0)).collect();
     // Casts and unconverted neighbours are consequences; show the likeliest causes alone.
-    let rank = |op: &Op| match (op.name, op.dialect()) {
+    let rank = |(op, _): &(&Op, bool)| match (&*op.name, op.dialect()) {
         ("builtin.unrealized_conversion_cast", _) => 3,
         ("gpu.wait" | "gpu.launch_func" | "gpu.yield", _) => 2,
         (_, "gpu") => 0,
         _ => 1,
     };
-    let Some(best) = left.iter().map(|op| rank(op)).min() else {
+    let Some(best) = left.iter().map(rank).min() else {
         return Ok(());
     };
     left.retain(|op| rank(op) == best);
 
     let mut message = String::from("lowering left ops that mlir-runner cannot run:");
-    for op in left.iter().take(MAX_REPORTED_OPS) {
-        let position = program.source_position(op).unwrap_or_else(|| "(no location)".into());
-        let _ = write!(message, "\n{position}: {}: {}", op.name, likely_fix(op));
+    for &(op, on_device) in left.iter().take(MAX_REPORTED_OPS) {
+        let position = views::position(&module.aliases, op);
+        let fix = likely_fix(op, &module.values, on_device);
+        let _ = write!(message, "\n{position}: {}: {fix}", op.name);
     }
     if left.len() > MAX_REPORTED_OPS {
         let _ = write!(message, "\nand {} more", left.len() - MAX_REPORTED_OPS);
@@ -102,19 +115,19 @@ pub fn check_nothing_is_left(program: &Program) -> Result<()> {
     bail!(message)
 }
 
-fn likely_fix(op: &Op) -> &'static str {
-    let types = op.operand_types();
-    let tokens = types.iter().filter(|&&it| it == "!gpu.async.token").count();
-    let has_layout = types.iter().any(|it| it.contains("strided<") || it.contains("#map"));
-    match op.name {
-        "gpu.alloc" if op.attribute("hostShared").is_some() && op.has_tokens() => {
+fn likely_fix(op: &Op, values: &Values, on_device: bool) -> &'static str {
+    let types = values.types_of(&op.operands);
+    let tokens = types.iter().filter(|&it| it == TOKEN).count();
+    let has_layout = types.iter().any(|it| it.as_memref().is_some_and(|it| it.layout.is_some()));
+    match &*op.name {
+        "gpu.alloc" if op.has("hostShared") && has_tokens(op, values) => {
             "a host_shared allocation cannot be async; remove `async` and its tokens"
         }
         "gpu.memcpy" | "gpu.memset" if has_layout => {
             "it needs memrefs with the identity layout; copy the view into a whole buffer first"
         }
         "gpu.alloc" | "gpu.dealloc" | "gpu.memcpy" | "gpu.memset" | "gpu.launch_func"
-            if op.has_tokens() && tokens != 1 =>
+            if has_tokens(op, values) && tokens != 1 =>
         {
             "an async op needs exactly one dependency; make one with `gpu.wait async [...]`"
         }
@@ -122,7 +135,7 @@ fn likely_fix(op: &Op) -> &'static str {
             "only 16- and 32-bit values lower; fill the buffer in a kernel, or copy it from the host"
         }
         "gpu.all_reduce" | "gpu.subgroup_reduce" => REDUCTION_HINT,
-        "gpu.printf" if !op.on_device => "it lowers only in a kernel; use vector.print on the host",
+        "gpu.printf" if !on_device => "it lowers only in a kernel; use vector.print on the host",
         "builtin.unrealized_conversion_cast" => "a value here has a type with no LLVM form",
         _ => match op.dialect() {
             "math" => {
@@ -132,7 +145,7 @@ fn likely_fix(op: &Op) -> &'static str {
             "linalg" | "tensor" | "bufferization" => "try --pipeline linalg",
             "sparse_tensor" => "try --pipeline sparse",
             "nvgpu" | "nvvm" | "amdgpu" | "rocdl" => "it belongs to another vendor's GPUs",
-            "gpu" if !op.on_device => {
+            "gpu" if !on_device => {
                 "it does not lower in host code; if it belongs in a kernel, move it there"
             }
             _ => {

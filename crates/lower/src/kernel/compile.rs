@@ -1,0 +1,96 @@
+//! Compiles each `gpu.module` in a process of its own.
+//!
+//! LLVM's SPIR-V back end keeps state from one module to the next, and then gives two labels one
+//! id. A process for each also tells which kernel a crash belongs to.
+
+use std::collections::VecDeque;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use anyhow::{Context, Ok, Result};
+use mlir_tree::{Module, Op};
+
+use crate::mlir_opt::{Stages, checked, run_passes};
+use crate::plan::FIRST_WITH_LLVM_ROUTE;
+use crate::views::{for_each_named, host_ops, is_kernel, position, targets};
+use crate::{Toolchain, diagnose, passes};
+
+struct Compiled {
+    binary: Op,
+    passes: Vec<String>,
+    options: Vec<String>,
+}
+
+pub fn compile(stages: &mut Stages) -> Result<()> {
+    let module = &stages.module;
+    let sources: Vec<&Op> = host_ops(&module.root).filter(|op| op.name == "gpu.module").collect();
+    let compiled = in_parallel(&sources, |source| {
+        compile_one(stages.toolchain, module, source).with_context(|| describe(module, source))
+    });
+    let mut compiled = compiled.into_iter().collect::<Result<VecDeque<_>>>()?;
+    let is_stock = compiled.len() == 1;
+    if let Some(only) = compiled.front() {
+        stages.note_passes(&only.passes);
+        stages.stock_options.clone_from(&only.options);
+    }
+    let mut replace = |module: &mut Module| {
+        for_each_named(&mut module.root, "gpu.module", &mut |op| {
+            let mut binary = compiled.pop_front().context("a gpu.module was not compiled")?.binary;
+            binary.location = op.location.clone();
+            *op = binary;
+            Ok(())
+        })
+    };
+    if is_stock { replace(&mut stages.module) } else { stages.rewrite(replace) }
+}
+
+fn describe(module: &Module, source: &Op) -> String {
+    let kernels = source.children().filter(|op| is_kernel(op)).map(|kernel| {
+        let name = kernel.symbol().unwrap_or_default();
+        format!("@{name} ({})", position(&module.aliases, kernel))
+    });
+    format!("cannot compile the kernel {}", kernels.collect::<Vec<_>>().join(", "))
+}
+
+fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Compiled> {
+    let is_xevm = targets(source).iter().any(|target| target.mnemonic() == "#xevm.target");
+    let names_format = is_xevm && toolchain.version > FIRST_WITH_LLVM_ROUTE;
+    let passes = passes::of(&[if names_format { "compile-to-spirv" } else { "compile" }]);
+    let input = module.print_alone(source);
+    let mut extensions: Vec<String> = Vec::new();
+    loop {
+        let option = format!("--spirv-ext=+{}", extensions.join(",+"));
+        let options = Vec::from_iter((!extensions.is_empty()).then_some(option));
+        let output = run_passes(toolchain, &passes, &options, &input)?;
+        // LLVM uses no extension unasked, and names them one at a time.
+        match diagnose::missing_extension(&String::from_utf8_lossy(&output.stderr)) {
+            Some(name) if !extensions.contains(&name) => extensions.push(name),
+            _ => {
+                let result = Module::parse(&checked(toolchain, output)?)?;
+                let binary = result.ops().find(|op| op.name == "gpu.binary");
+                let binary = binary.context("mlir-opt made no gpu.binary of it")?.clone();
+                return Ok(Compiled { binary, passes, options });
+            }
+        }
+    }
+}
+
+/// The results are in the order of `items`.
+fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < items.len());
+        std::iter::from_fn(claim).map(|at| (at, work(&items[at]))).collect::<Vec<_>>()
+    };
+    let count = thread::available_parallelism().map_or(1, NonZero::get).min(items.len());
+    let mut results: Vec<(usize, R)> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..count).map(|_| scope.spawn(drain)).collect();
+        let finished = workers.into_iter().map(|worker| worker.join());
+        finished
+            .flat_map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    results.sort_by_key(|result| result.0);
+    results.into_iter().map(|result| result.1).collect()
+}

@@ -1,0 +1,4 @@
+//! Rewrites of device code.
+
+pub mod attributes;
+pub mod compile;

@@ -1,0 +1,141 @@
+//! Which steps a program goes through.
+
+use anyhow::{Result, ensure};
+use mlir_tree::{Module, Op};
+
+use crate::mlir_opt::Stages;
+use crate::{Target, diagnose, steps, views};
+
+/// The first MLIR whose XeVM target compiles kernels with LLVM's SPIR-V back end.
+pub const FIRST_WITH_LLVM_ROUTE: u32 = 22;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Pipeline {
+    /// Choose from the program's ops
+    #[default]
+    Auto,
+    /// The program's own kernels, through LLVM's SPIR-V back end (MLIR 22 and later)
+    General,
+    /// Like general, and give tokens to every gpu op that has none
+    Async,
+    /// The program's own kernels, through the spirv dialect
+    Spirv,
+    /// Turn linalg ops and parallel loops into kernels
+    Linalg,
+    /// Turn sparse_tensor code into generated kernels
+    Sparse,
+    /// Turn sparse_tensor products into calls of the library's sparse kernels
+    SparseLibrary,
+    /// Run the program as it is
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub name: &'static str,
+    pub purpose: &'static str,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    /// Stock passes, chosen for the program as it then is.
+    Passes(fn(&Module, Target) -> Vec<String>),
+    Rewrite(fn(&mut Module) -> Result<()>),
+    /// A step that needs both, or the target.
+    Custom(fn(&mut Stages) -> Result<()>),
+}
+
+pub struct Plan {
+    pub steps: Vec<Step>,
+}
+
+/// How a program gets its kernels.
+#[derive(Clone, Copy, PartialEq)]
+enum Front {
+    Gpu,
+    Linalg,
+    Sparse,
+    SparseLibrary,
+    Lowered,
+}
+
+/// How kernels become SPIR-V.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Llvm,
+    Spirv,
+}
+
+impl Plan {
+    /// The plan to follow, and perhaps another to try if that fails.
+    pub fn choose(
+        module: &Module,
+        pipeline: Pipeline,
+        target: Target,
+    ) -> Result<(Plan, Option<Plan>)> {
+        let has_llvm_route = target.mlir >= FIRST_WITH_LLVM_ROUTE;
+        let front = match pipeline {
+            Pipeline::General | Pipeline::Async => Front::Gpu,
+            Pipeline::Auto | Pipeline::Spirv => Front::of(module),
+            Pipeline::Linalg => Front::Linalg,
+            Pipeline::Sparse => Front::Sparse,
+            Pipeline::SparseLibrary => Front::SparseLibrary,
+            Pipeline::None => Front::Lowered,
+        };
+        let plan = |route| Plan::of(front, route, pipeline == Pipeline::Async);
+        let needs_spirv = module.ops().any(|op| {
+            op.dialect() == "spirv"
+                || matches!(&*op.name, "gpu.all_reduce" | "gpu.subgroup_reduce")
+                || views::targets(op).iter().any(|it| it.mnemonic().starts_with("#spirv."))
+        });
+        Ok(match pipeline {
+            Pipeline::General => {
+                ensure!(
+                    has_llvm_route,
+                    "the general pipeline needs MLIR {FIRST_WITH_LLVM_ROUTE} or later, and this is {}",
+                    target.mlir
+                );
+                (plan(Route::Llvm), None)
+            }
+            _ if pipeline == Pipeline::Spirv || needs_spirv || !has_llvm_route => {
+                (plan(Route::Spirv), None)
+            }
+            _ if module.mentions("#spirv.") => (plan(Route::Spirv), Some(plan(Route::Llvm))),
+            _ => (plan(Route::Llvm), None),
+        })
+    }
+
+    fn of(front: Front, route: Route, force_tokens: bool) -> Plan {
+        let front = match front {
+            Front::Gpu => steps::front::GPU,
+            Front::Linalg => steps::front::LINALG,
+            Front::Sparse => steps::front::SPARSE,
+            Front::SparseLibrary => steps::front::SPARSE_LIBRARY,
+            Front::Lowered => return Plan { steps: Vec::new() },
+        };
+        let tokens = if force_tokens { steps::host::ALL_TOKENS } else { steps::host::TOKENS };
+        let route = match route {
+            Route::Llvm => steps::route::LLVM,
+            Route::Spirv => steps::route::SPIRV,
+        };
+        Plan { steps: [front, &[tokens], steps::host::CALLS, route].concat() }
+    }
+}
+
+impl Front {
+    fn of(module: &Module) -> Front {
+        let launches =
+            views::has_op(module, "gpu.launch") || views::has_op(module, "gpu.launch_func");
+        let is_parallel = |op: &Op| op.dialect() == "linalg" || op.name == "scf.parallel";
+        if module.ops().all(|op| diagnose::is_lowered(op, &module.values)) {
+            Front::Lowered
+        } else if module.mentions("#sparse_tensor.encoding") {
+            Front::Sparse
+        } else if !launches && (module.ops().any(is_parallel) || views::has_tensors(module)) {
+            Front::Linalg
+        } else {
+            Front::Gpu
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! A program that `mlir-opt` has read and verified.
+
+use anyhow::Result;
+use mlir_tree::{Module, Op, Type};
+
+use crate::{Toolchain, mlir_opt};
+
+pub struct Program {
+    pub module: Module,
+}
+
+impl Program {
+    /// Reads source text or bytecode. Locations and errors call it `name`.
+    pub fn parse(toolchain: &Toolchain, source: &[u8], name: &str) -> Result<Program> {
+        Ok(Program { module: mlir_opt::parse(toolchain, source, name)? })
+    }
+
+    /// The name and the type of each function that the runner can call.
+    pub fn functions(&self) -> Vec<(String, Type)> {
+        let is_defined =
+            |op: &&Op| matches!(&*op.name, "func.func" | "llvm.func") && op.body().is_some();
+        let describe = |op: &Op| Some((op.symbol()?, op.get("function_type")?.as_type()));
+        self.module.root.children().filter(is_defined).filter_map(describe).collect()
+    }
+
+    /// The name and the content of each compiled `gpu.module`.
+    pub fn binaries(&self) -> Vec<(String, Vec<u8>)> {
+        let mut binaries = Vec::new();
+        for op in self.module.ops().filter(|op| op.name == "gpu.binary") {
+            let objects = op.get("objects").and_then(|it| it.as_list()).unwrap_or_default();
+            let contents = objects.iter().filter_map(crate::views::object_content);
+            binaries.extend(contents.map(|content| (op.symbol().unwrap_or_default(), content)));
+        }
+        binaries
+    }
+}
