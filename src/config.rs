@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::backend::{Backend, DeviceKind};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const DEFAULT_LOCAL_MEMORY: u64 = 32 << 10;
 
@@ -89,7 +89,8 @@ impl Variables<'_> {
 
     fn bad(&self, name: &str, good: &str) -> Error {
         let value = self.raw(name).unwrap_or_default();
-        Error::new(
+        Error::of(
+            ErrorKind::Setting,
             format!("{name}={value:?} is not a valid setting"),
             format!("set {name} to {good}"),
         )

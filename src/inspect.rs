@@ -2,7 +2,7 @@
 
 use crate::backend::DeviceInfo;
 use crate::error::{Error, Result};
-use crate::runtime::modules::{Image, support};
+use crate::runtime::programs::{Image, support};
 use crate::spirv::{self, ParameterKind};
 
 /// What a module holds.

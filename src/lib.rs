@@ -16,6 +16,6 @@ mod sync;
 use mgpu_spirv as spirv;
 
 pub use backend::{Backend, DeviceInfo, DeviceKind};
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use inspect::{KernelInfo, ModuleInfo, ParameterInfo, inspect};
 pub use survey::{CacheStatus, cache_status, clear_cache, default_device, devices};

@@ -2,11 +2,13 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use crate::backend::{self, Backend, DeviceInfo};
 use crate::config;
-use crate::error::{Error, Result};
-use crate::runtime::{choice, disk_cache};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::choice;
+use crate::runtime::programs::disk_cache;
 
 /// Each back end with its usable devices, or with the reason why it has none.
 pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
@@ -19,8 +21,13 @@ pub fn devices() -> Vec<(Backend, Result<Vec<DeviceInfo>>)> {
 
 /// The device that a program would start on, with this process's settings.
 pub fn default_device() -> Result<DeviceInfo> {
+    // Only opening a context shows that a device works, and none can be closed safely.
+    static DEFAULT: OnceLock<DeviceInfo> = OnceLock::new();
+    if let Some(device) = DEFAULT.get() {
+        return Ok(device.clone());
+    }
     let mut chosen = choice::choose(config::settings()?)?;
-    Ok(chosen.devices.swap_remove(chosen.default))
+    Ok(DEFAULT.get_or_init(|| chosen.devices.swap_remove(chosen.default)).clone())
 }
 
 /// The module cache on disk.
@@ -56,7 +63,7 @@ fn visit_cache(visit: fn(&disk_cache::Stored) -> io::Result<()>) -> Result<Optio
     }
     let unusable = |error| {
         let cause = format!("cannot use the cache in {}: {error}", folder.display());
-        Error::new(cause, "check the folder's permissions, or set MGPU_CACHE_DIR")
+        Error::of(ErrorKind::Io, cause, "check the folder's permissions, or set MGPU_CACHE_DIR")
     };
     let files = unless_missing(disk_cache::list(&folder)).map_err(unusable)?;
     files.iter().try_for_each(|file| unless_missing(visit(file))).map_err(unusable)?;

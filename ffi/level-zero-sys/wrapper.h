@@ -1,5 +1,6 @@
 #include <stdbool.h>
 
+#include <level_zero/loader/ze_loader.h>
 #include <level_zero/ze_api.h>
 
 // Intel's own entry point, found with zeDriverGetExtensionFunctionAddress. No packaged header

@@ -4,6 +4,7 @@
 #include <sycl/sycl.hpp>
 
 #include <cstring>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -102,15 +103,24 @@ sycl::kernel wrap_level_zero(const sycl::context &context, void *module, void *k
                                        context);
 }
 
+std::vector<mgpu_sycl_platform> usable_platforms() {
+  std::vector<mgpu_sycl_platform> usable;
+  for (const sycl::platform &found : sycl::platform::get_platforms())
+    if (found.get_backend() == level_zero || found.get_backend() == opencl)
+      usable.push_back({found, found.get_devices(), std::nullopt});
+  return usable;
+}
+
 } // namespace
 
 const char *mgpu_sycl_visit_devices(mgpu_sycl_visitor visit, void *state) {
   return guarded([&] {
-    for (const sycl::platform &found : sycl::platform::get_platforms()) {
+    // Listed once and never destroyed, since the callers keep pointers into the list.
+    static auto *const platforms = new std::vector<mgpu_sycl_platform>(usable_platforms());
+    for (mgpu_sycl_platform &listed : *platforms) {
+      auto *platform = &listed;
+      const sycl::platform &found = listed.platform;
       const bool is_level_zero = found.get_backend() == level_zero;
-      if (!is_level_zero && found.get_backend() != opencl)
-        continue;
-      auto *platform = new mgpu_sycl_platform{found, found.get_devices(), std::nullopt};
       for (size_t index = 0; index < platform->devices.size(); ++index) {
         const mgpu_sycl_device device{platform, is_level_zero, native(found), index,
                                       native(platform->devices[index])};
@@ -122,7 +132,10 @@ const char *mgpu_sycl_visit_devices(mgpu_sycl_visitor visit, void *state) {
 
 const char *mgpu_sycl_open(mgpu_sycl_platform *platform, void **native_context) {
   return guarded([&] {
-    platform->context = platform->platform.khr_get_default_context();
+    static std::mutex opening;
+    const std::lock_guard<std::mutex> alone(opening);
+    if (!platform->context)
+      platform->context = platform->platform.khr_get_default_context();
     *native_context = native(*platform->context);
   });
 }
@@ -204,10 +217,6 @@ const char *mgpu_sycl_wait_for(mgpu_sycl_queue *queue, mgpu_sycl_event *event) {
 // We submit no host task and no buffer, so errors are never asynchronous: the waits throw them.
 const char *mgpu_sycl_finish(mgpu_sycl_queue *queue) {
   return guarded([&] { queue->queue.wait(); });
-}
-
-const char *mgpu_sycl_is_idle(mgpu_sycl_queue *queue, bool *idle) {
-  return guarded([&] { *idle = queue->queue.ext_oneapi_empty(); });
 }
 
 const char *mgpu_sycl_is_complete(mgpu_sycl_event *event, bool *complete) {

@@ -74,7 +74,6 @@ const char *mgpu_sycl_fill(mgpu_sycl_queue *queue, void *to, const void *pattern
 const char *mgpu_sycl_mark(mgpu_sycl_queue *queue, mgpu_sycl_event **event);
 const char *mgpu_sycl_wait_for(mgpu_sycl_queue *queue, mgpu_sycl_event *event);
 const char *mgpu_sycl_finish(mgpu_sycl_queue *queue);
-const char *mgpu_sycl_is_idle(mgpu_sycl_queue *queue, bool *idle);
 
 const char *mgpu_sycl_is_complete(mgpu_sycl_event *event, bool *complete);
 const char *mgpu_sycl_wait(mgpu_sycl_event *event);

@@ -1,16 +1,15 @@
 //! What every export runs inside: the log, the exit policy, and the end of the process on an
 //! error or a panic.
 
-use std::fmt::{Debug, Write};
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::any::Any;
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
-use super::lifecycle;
 use crate::config;
-use crate::error::{Error, Result, print_to_stderr};
+use crate::error::{Error, ErrorKind, Result, print_to_stderr};
 use crate::runtime::Runtime;
+use crate::runtime::lifecycle::{self, fail};
 
 /// What a call does once the process is exiting.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +33,7 @@ macro_rules! release {
 /// registers.
 macro_rules! with_runtime {
     ($after_exit:ident, $name:ident($($argument:ident),*), $body:expr) => {{
-        use $crate::abi::{boundary, lifecycle};
+        use $crate::{abi::boundary, runtime::lifecycle};
         match lifecycle::plain_runtime() {
             Some(runtime) => boundary::contain(stringify!($name), || boundary::apply(runtime, $body)),
             None => boundary::guard_slowly(
@@ -50,7 +49,7 @@ macro_rules! with_runtime {
 /// As `call!`, with a body that takes nothing and so starts no driver.
 macro_rules! guarded {
     ($after_exit:ident, $name:ident($($argument:ident),*), $body:expr) => {{
-        use $crate::abi::{boundary, lifecycle};
+        use $crate::{abi::boundary, runtime::lifecycle};
         match lifecycle::plain_runtime() {
             Some(_) => boundary::contain(stringify!($name), $body),
             None => boundary::guard_slowly(
@@ -74,10 +73,16 @@ pub fn apply<T>(
     body(runtime)
 }
 
-/// Ends the process if `body` fails.
+/// Ends the process if `body` fails or panics.
 #[inline(always)]
 pub fn contain<T>(name: &str, body: impl FnOnce() -> Result<T>) -> T {
-    body().unwrap_or_else(|error| fail(name, &error))
+    without_unwinding(body).unwrap_or_else(|error| fail(name, &error))
+}
+
+/// A hook would be simpler, but in a Rust program it would replace the program's own.
+#[inline(always)]
+fn without_unwinding<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(bug(panic)))
 }
 
 /// The way through a call at start-up, at exit, and under the log or the profiler.
@@ -89,14 +94,16 @@ pub fn guard_slowly<T: Default + Debug>(
     arguments: impl FnOnce() -> Vec<String>,
     body: impl FnOnce() -> Result<T>,
 ) -> T {
-    report_panics();
     let log = contain(name, config::settings).log;
     if log {
         print_to_stderr(&format!("mgpu: {name}({})\n", arguments().join(", ")));
     }
     match lifecycle::check_open() {
         Ok(()) => {}
-        Err(_) if after_exit == AfterExit::DoNothing => return T::default(),
+        Err(_) if after_exit == AfterExit::DoNothing => {
+            lifecycle::let_exit_settle();
+            return T::default();
+        }
         Err(error) => fail(name, &error),
     }
     let began = Instant::now();
@@ -104,67 +111,29 @@ pub fn guard_slowly<T: Default + Debug>(
     if log && size_of::<T>() > 0 {
         print_to_stderr(&format!("mgpu:   {name} = {value:?}\n"));
     }
-    if let Some(profiler) = Runtime::started().and_then(Runtime::profiler) {
+    if let Some(profiler) = lifecycle::started().and_then(|runtime| runtime.profiler) {
         profiler.record_call(name, began);
     }
     value
 }
 
-/// Makes a panic end the process as an error does, before it can unwind. The hook is this shared
-/// object's own, so a Rust program that loads the library keeps its hook.
-fn report_panics() {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        std::panic::set_hook(Box::new(|panic| {
-            let advice = "report this as a bug, with the output of MGPU_LOG=1";
-            fail("internal error", &Error::new(panic.to_string(), advice))
-        }));
-    });
-}
-
-/// The ABI has no way to return a failure, and carrying on would give wrong results.
 #[cold]
-fn fail(name: &str, error: &Error) -> ! {
-    static FAILING: AtomicBool = AtomicBool::new(false);
-    if FAILING.swap(true, SeqCst) {
-        // Another thread is ending the process, with the first cause.
-        loop {
-            // SAFETY: `pause` has no precondition.
-            unsafe { libc::pause() };
-        }
-    }
-    let mut message = format!("mgpu: {name}: {error}\n");
-    let current = Runtime::started().map(|it| it.device_info(it.current_device()).to_string());
-    if let Some(device) = error.device().or(current.as_deref()) {
-        let _ = writeln!(message, "  device: {device}");
-    }
-    let _ = writeln!(message, "  try: {}", error.advice());
-    // SAFETY: `stdout` is C's own stream.
-    unsafe { libc::fflush(stdout) };
-    print_to_stderr(&message);
-    flush_other_streams();
-    if config::abort_on_error() {
-        std::process::abort();
-    }
-    // SAFETY: `_exit` has no precondition. `exit` could deadlock, joining the thread that calls it.
-    unsafe { libc::_exit(1) }
+fn bug(panic: Box<dyn Any + Send>) -> Error {
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    let advice = "report this as a bug, with the output of MGPU_LOG=1";
+    Error::of(ErrorKind::Internal, format!("internal error: {message}"), advice)
 }
 
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Gives up after a while: a thread that is blocked in a read holds its stream's lock.
-fn flush_other_streams() {
-    const PATIENCE: Duration = Duration::from_secs(2);
-    // SAFETY: a null stream flushes them all.
-    let flush = || unsafe { libc::fflush(std::ptr::null_mut()) };
-    let Ok(flusher) = thread::Builder::new().spawn(flush) else {
-        flush();
-        return;
-    };
-    let began = Instant::now();
-    while !flusher.is_finished() && began.elapsed() < PATIENCE {
-        thread::sleep(Duration::from_millis(1));
+    #[test]
+    fn a_panic_becomes_an_internal_error() {
+        let index = std::hint::black_box(7);
+        let error = without_unwinding(|| Ok([0u8; 2][..][index])).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Internal);
+        assert!(error.to_string().starts_with("internal error: index out of bounds"), "{error}");
     }
 }

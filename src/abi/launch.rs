@@ -1,13 +1,13 @@
 use std::ffi::c_void;
 
 use super::boundary::call;
-use crate::error::{Error, Result};
-use crate::runtime::handle::Handle;
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::handle::{Handle, KernelHandle};
 use crate::runtime::{Parameters, Shape};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mgpuLaunchKernel(
-    function: Handle,
+    function: KernelHandle,
     grid_x: isize,
     grid_y: isize,
     grid_z: isize,
@@ -22,16 +22,18 @@ unsafe extern "C" fn mgpuLaunchKernel(
 ) {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     call!(mgpuLaunchKernel(function, grid, block, smem, stream, params, count), |runtime| {
-        let shape = Shape { grid, block, local_bytes: smem };
+        let shape = Shape { grid, group: block, local_bytes: smem };
         let parameters = Parameters { values: params, count: Some(count) };
         // SAFETY: the caller passes the kernel's arguments.
-        unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+        unsafe {
+            runtime.launcher.launch(function, &shape, runtime.scheduler.stream(stream)?, parameters)
+        }
     });
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mgpuLaunchClusterKernel(
-    function: Handle,
+    function: KernelHandle,
     cluster_x: isize,
     cluster_y: isize,
     cluster_z: isize,
@@ -52,10 +54,17 @@ unsafe extern "C" fn mgpuLaunchClusterKernel(
         mgpuLaunchClusterKernel(function, cluster, grid, block, smem, stream, params),
         |runtime| {
             require_trivial(cluster)?;
-            let shape = Shape { grid, block, local_bytes: smem };
+            let shape = Shape { grid, group: block, local_bytes: smem };
             let parameters = Parameters { values: params, count: None };
             // SAFETY: the caller passes the kernel's arguments.
-            unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+            unsafe {
+                runtime.launcher.launch(
+                    function,
+                    &shape,
+                    runtime.scheduler.stream(stream)?,
+                    parameters,
+                )
+            }
         }
     );
 }
@@ -63,7 +72,7 @@ unsafe extern "C" fn mgpuLaunchClusterKernel(
 /// Unlike the cluster launch, this one takes the grid first.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mgpuLaunchKernelCooperative(
-    function: Handle,
+    function: KernelHandle,
     grid_x: isize,
     grid_y: isize,
     grid_z: isize,
@@ -87,17 +96,25 @@ unsafe extern "C" fn mgpuLaunchKernelCooperative(
                 require_trivial(cluster)?;
             }
             if grid != [1; 3] && grid.iter().all(|&size| size > 0) {
-                return Err(Error::new(
+                return Err(Error::of(
+                    ErrorKind::Unsupported,
                     format!(
                         "a cooperative launch of the grid {grid:?} is not supported: only one work-group is"
                     ),
                     "split the kernel at each grid-wide barrier, and launch the parts on one stream",
                 ));
             }
-            let shape = Shape { grid, block, local_bytes: smem };
+            let shape = Shape { grid, group: block, local_bytes: smem };
             let parameters = Parameters { values: params, count: None };
             // SAFETY: the caller passes the kernel's arguments.
-            unsafe { runtime.launch(function, &shape, runtime.stream(stream)?, parameters) }
+            unsafe {
+                runtime.launcher.launch(
+                    function,
+                    &shape,
+                    runtime.scheduler.stream(stream)?,
+                    parameters,
+                )
+            }
         }
     );
 }
@@ -106,7 +123,8 @@ fn require_trivial(cluster: [isize; 3]) -> Result<()> {
     if cluster == [1; 3] {
         return Ok(());
     }
-    Err(Error::new(
+    Err(Error::of(
+        ErrorKind::Unsupported,
         format!(
             "the cluster {cluster:?} is not supported: Intel devices have no thread-block clusters"
         ),

@@ -5,7 +5,6 @@
 
 mod boundary;
 mod launch;
-mod lifecycle;
 mod memory;
 mod modules;
 mod registration;

@@ -1,6 +1,7 @@
 use std::ffi::c_void;
 
 use super::boundary::{call, release};
+use crate::backend::Address;
 use crate::error::{Error, Result};
 use crate::runtime::HostRange;
 
@@ -28,13 +29,15 @@ struct MemRef1d {
 extern "C" fn mgpuMemHostRegister(pointer: *mut c_void, bytes: usize) {
     call!(mgpuMemHostRegister(pointer, bytes), |runtime| {
         let start = pointer as usize;
-        runtime.register(HostRange { start, bytes, base: start })
+        runtime.addresses.register(HostRange { start, bytes, base: start })
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuMemHostUnregister(pointer: *mut c_void) {
-    release!(mgpuMemHostUnregister(pointer), |runtime| runtime.unregister(pointer as usize, None));
+    release!(mgpuMemHostUnregister(pointer), |runtime| runtime
+        .registry
+        .unregister(Address::of(pointer), None));
 }
 
 #[unsafe(no_mangle)]
@@ -45,7 +48,7 @@ unsafe extern "C" fn mgpuMemHostRegisterMemRef(
 ) {
     call!(mgpuMemHostRegisterMemRef(rank, descriptor, element_bytes), |runtime| {
         // SAFETY: the caller passes a descriptor of this rank.
-        runtime.register(unsafe { decode(rank, descriptor, element_bytes) }?)
+        runtime.addresses.register(unsafe { decode(rank, descriptor, element_bytes) }?)
     });
 }
 
@@ -58,7 +61,7 @@ unsafe extern "C" fn mgpuMemHostUnregisterMemRef(
     release!(mgpuMemHostUnregisterMemRef(rank, descriptor, element_bytes), |runtime| {
         // SAFETY: the caller passes a descriptor of this rank.
         let range = unsafe { decode(rank, descriptor, element_bytes) }?;
-        runtime.unregister(range.start, Some(range.bytes))
+        runtime.registry.unregister(Address(range.start), Some(range.bytes))
     });
 }
 

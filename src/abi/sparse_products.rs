@@ -11,18 +11,18 @@ use crate::sparse::descriptors::{MATRICES, PRODUCTS, SPARSE, VECTORS};
 use crate::sparse::matrix::Address;
 use crate::sparse::spgemm::{Counted, Operands};
 use crate::sparse::types::{Mode, ValueType};
-use crate::sparse::{Queue, products};
+use crate::sparse::{Job, products};
 
 /// What SpGEMM's compute step asks for. It uses none of it, but a buffer of no bytes would make the
 /// real call look like another size query.
 const TOKEN_BUFFER_BYTES: u64 = 64;
 
 /// # Safety
-/// As for [`Queue::new`].
-pub(super) unsafe fn queue(runtime: &'static Runtime, stream: Handle) -> Result<Queue> {
-    let stream = runtime.stream(stream)?;
+/// As for [`Job::new`].
+pub(super) unsafe fn job(runtime: &'static Runtime, stream: Handle) -> Result<Job> {
+    let stream = runtime.scheduler.stream(stream)?;
     // SAFETY: the caller's promise.
-    Ok(unsafe { Queue::new(runtime, stream) })
+    Ok(unsafe { Job::new(runtime, stream) })
 }
 
 #[unsafe(no_mangle)]
@@ -36,8 +36,8 @@ unsafe extern "C" fn mgpuSpMVBufferSize(
 ) -> u64 {
     call!(mgpuSpMVBufferSize(mode, a, x, y, ctp, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let queue = unsafe { queue(runtime, stream) }?;
-        queue.rehearse(|queue| spmv(queue, mode, [a, x, y], ctp))
+        let job = unsafe { job(runtime, stream) }?;
+        job.rehearse(|job| spmv(job, mode, [a, x, y], ctp))
     })
 }
 
@@ -53,8 +53,8 @@ unsafe extern "C" fn mgpuSpMV(
 ) {
     call!(mgpuSpMV(mode, a, x, y, ctp, buffer, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let queue = unsafe { queue(runtime, stream) }?;
-        spmv(&mut queue.with_buffer(buffer), mode, [a, x, y], ctp)
+        let job = unsafe { job(runtime, stream) }?;
+        spmv(&mut job.with_buffer(buffer), mode, [a, x, y], ctp)
     });
 }
 
@@ -70,8 +70,8 @@ unsafe extern "C" fn mgpuSpMMBufferSize(
 ) -> u64 {
     call!(mgpuSpMMBufferSize(mode_a, mode_b, a, b, c, ctp, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let queue = unsafe { queue(runtime, stream) }?;
-        queue.rehearse(|queue| spmm(queue, [mode_a, mode_b], [a, b, c], ctp))
+        let job = unsafe { job(runtime, stream) }?;
+        job.rehearse(|job| spmm(job, [mode_a, mode_b], [a, b, c], ctp))
     })
 }
 
@@ -88,8 +88,8 @@ unsafe extern "C" fn mgpuSpMM(
 ) {
     call!(mgpuSpMM(mode_a, mode_b, a, b, c, ctp, buffer, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let queue = unsafe { queue(runtime, stream) }?;
-        spmm(&mut queue.with_buffer(buffer), [mode_a, mode_b], [a, b, c], ctp)
+        let job = unsafe { job(runtime, stream) }?;
+        spmm(&mut job.with_buffer(buffer), [mode_a, mode_b], [a, b, c], ctp)
     });
 }
 
@@ -105,8 +105,8 @@ unsafe extern "C" fn mgpuSDDMMBufferSize(
 ) -> u64 {
     call!(mgpuSDDMMBufferSize(mode_a, mode_b, a, b, c, ctp, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let queue = unsafe { queue(runtime, stream) }?;
-        queue.rehearse(|queue| sddmm(queue, [mode_a, mode_b], [a, b, c], ctp))
+        let job = unsafe { job(runtime, stream) }?;
+        job.rehearse(|job| sddmm(job, [mode_a, mode_b], [a, b, c], ctp))
     })
 }
 
@@ -123,8 +123,8 @@ unsafe extern "C" fn mgpuSDDMM(
 ) {
     call!(mgpuSDDMM(mode_a, mode_b, a, b, c, ctp, buffer, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let queue = unsafe { queue(runtime, stream) }?;
-        sddmm(&mut queue.with_buffer(buffer), [mode_a, mode_b], [a, b, c], ctp)
+        let job = unsafe { job(runtime, stream) }?;
+        sddmm(&mut job.with_buffer(buffer), [mode_a, mode_b], [a, b, c], ctp)
     });
 }
 
@@ -155,9 +155,9 @@ unsafe extern "C" fn mgpuSpGEMMWorkEstimation(
         mgpuSpGEMMWorkEstimation(product, mode_a, mode_b, a, b, c, ctp, bytes, buffer, stream),
         |runtime| {
             // SAFETY: the caller vouches for its descriptors.
-            let queue = unsafe { queue(runtime, stream) }?;
+            let job = unsafe { job(runtime, stream) }?;
             PRODUCTS.get("the product", product)?;
-            spgemm_operands(&queue, [mode_a, mode_b], [a, b, c], ctp)?;
+            spgemm_operands(&job, [mode_a, mode_b], [a, b, c], ctp)?;
             Ok(0)
         }
     )
@@ -180,12 +180,12 @@ unsafe extern "C" fn mgpuSpGEMMCompute(
         mgpuSpGEMMCompute(product, mode_a, mode_b, a, b, c, ctp, bytes, buffer, stream),
         |runtime| {
             // SAFETY: the caller vouches for its descriptors.
-            let queue = unsafe { queue(runtime, stream) }?;
+            let job = unsafe { job(runtime, stream) }?;
             // An earlier result goes first, so that its memory can be reused.
             PRODUCTS.change(product, Option::take)?;
-            let operands = spgemm_operands(&queue, [mode_a, mode_b], [a, b, c], ctp)?;
+            let operands = spgemm_operands(&job, [mode_a, mode_b], [a, b, c], ctp)?;
             if bytes > 0 {
-                let counted = Arc::new(Counted::new(queue, operands)?);
+                let counted = Arc::new(Counted::new(job, operands)?);
                 SPARSE.change(c, |c| counted.give_size_to(c))??;
                 PRODUCTS.change(product, |slot| slot.replace(counted))?;
             }
@@ -207,43 +207,43 @@ unsafe extern "C" fn mgpuSpGEMMCopy(
 ) {
     call!(mgpuSpGEMMCopy(product, mode_a, mode_b, a, b, c, ctp, stream), |runtime| {
         // SAFETY: the caller vouches for its descriptors.
-        let mut queue = unsafe { queue(runtime, stream) }?;
+        let mut job = unsafe { job(runtime, stream) }?;
         let counted = PRODUCTS.get("the product", product)?.ok_or_else(|| {
             Error::new(
                 "the product has not been computed",
                 "call mgpuSpGEMMCompute twice first: for a size, then with a buffer of that size",
             )
         })?;
-        let operands = spgemm_operands(&queue, [mode_a, mode_b], [a, b, c], ctp)?;
-        counted.write(&mut queue, operands, &SPARSE.get("C", c)?)
+        let operands = spgemm_operands(&job, [mode_a, mode_b], [a, b, c], ctp)?;
+        counted.write(&mut job, operands, &SPARSE.get("C", c)?)
     });
 }
 
-fn spmv(queue: &mut Queue, mode: i32, [a, x, y]: [Handle; 3], ctp: i32) -> Result<()> {
+fn spmv(job: &mut Job, mode: i32, [a, x, y]: [Handle; 3], ctp: i32) -> Result<()> {
     let a = (&SPARSE.get("A", a)?, Mode::decode(mode)?);
     let (x, y) = (VECTORS.get("x", x)?, VECTORS.get("y", y)?);
-    products::spmv(queue, a, &x, &y, ValueType::decode(ctp)?)
+    products::spmv(job, a, &x, &y, ValueType::decode(ctp)?)
 }
 
-fn spmm(queue: &mut Queue, modes: [i32; 2], [a, b, c]: [Handle; 3], ctp: i32) -> Result<()> {
+fn spmm(job: &mut Job, modes: [i32; 2], [a, b, c]: [Handle; 3], ctp: i32) -> Result<()> {
     let a = (&SPARSE.get("A", a)?, Mode::decode(modes[0])?);
     let b = (&MATRICES.get("B", b)?, Mode::decode(modes[1])?);
-    products::spmm(queue, a, b, &MATRICES.get("C", c)?, ValueType::decode(ctp)?)
+    products::spmm(job, a, b, &MATRICES.get("C", c)?, ValueType::decode(ctp)?)
 }
 
-fn sddmm(queue: &mut Queue, modes: [i32; 2], [a, b, c]: [Handle; 3], ctp: i32) -> Result<()> {
+fn sddmm(job: &mut Job, modes: [i32; 2], [a, b, c]: [Handle; 3], ctp: i32) -> Result<()> {
     let a = (&MATRICES.get("A", a)?, Mode::decode(modes[0])?);
     let b = (&MATRICES.get("B", b)?, Mode::decode(modes[1])?);
-    products::sddmm(queue, a, b, &SPARSE.get("C", c)?, ValueType::decode(ctp)?)
+    products::sddmm(job, a, b, &SPARSE.get("C", c)?, ValueType::decode(ctp)?)
 }
 
 fn spgemm_operands(
-    queue: &Queue,
+    job: &Job,
     modes: [i32; 2],
     [a, b, c]: [Handle; 3],
     ctp: i32,
 ) -> Result<Operands> {
     let a = (SPARSE.get("A", a)?, Mode::decode(modes[0])?);
     let b = (SPARSE.get("B", b)?, Mode::decode(modes[1])?);
-    Operands::new(queue, a, b, &SPARSE.get("C", c)?, ValueType::decode(ctp)?)
+    Operands::new(job, a, b, &SPARSE.get("C", c)?, ValueType::decode(ctp)?)
 }

@@ -2,7 +2,7 @@
 
 use super::boundary::{call, release};
 use super::sparse_descriptors::not_null;
-use super::sparse_products::queue;
+use super::sparse_products::job;
 use crate::error::{Error, Result};
 use crate::runtime::handle::Handle;
 use crate::sparse::descriptors::{BESIDE_TWO_OF_FOUR, TWO_OF_FOUR};
@@ -82,17 +82,17 @@ unsafe extern "C" fn mgpuCuSparseLtSpMMBufferSize(
         mgpuCuSparseLtSpMMBufferSize(sizes, mode_a, mode_b, a, b, c, ctp, prune, stream),
         |runtime| {
             // SAFETY: the caller passes three descriptors' storage, and vouches for them.
-            let (queue, a, b, c) =
-                unsafe { (queue(runtime, stream)?, handle_in(a)?, handle_in(b)?, handle_in(c)?) };
+            let (job, a, b, c) =
+                unsafe { (job(runtime, stream)?, handle_in(a)?, handle_in(b)?, handle_in(c)?) };
             let (matrix, _) = TWO_OF_FOUR.get("A", a)?;
             let (b, c) = (BESIDE_TWO_OF_FOUR.get("B", b)?, BESIDE_TWO_OF_FOUR.get("C", c)?);
             let plan = Plan::new(Mode::decode(mode_a)?, Mode::decode(mode_b)?, ctp)?;
-            let workspace = queue.rehearse(|queue| plan.multiply(queue, &matrix, &b, &c))?;
+            let workspace = job.rehearse(|job| plan.multiply(job, &matrix, &b, &c))?;
             // SAFETY: the caller passes a place for three sizes.
             unsafe {
                 not_null("the place for the sizes", sizes)?.write_unaligned([workspace, 0, 0])
             };
-            plan.prune(&queue, &matrix, prune)?;
+            plan.prune(&job, &matrix, prune)?;
             TWO_OF_FOUR.change(a, |descriptor| descriptor.1 = Some(plan))
         }
     );
@@ -110,8 +110,8 @@ unsafe extern "C" fn mgpuCuSparseLtSpMM(
 ) {
     call!(mgpuCuSparseLtSpMM(a, b, c, workspace, compressed, scratch, stream), |runtime| {
         // SAFETY: the caller passes three descriptors' storage, and vouches for them.
-        let (queue, a, b, c) =
-            unsafe { (queue(runtime, stream)?, handle_in(a)?, handle_in(b)?, handle_in(c)?) };
+        let (job, a, b, c) =
+            unsafe { (job(runtime, stream)?, handle_in(a)?, handle_in(b)?, handle_in(c)?) };
         let (a, plan) = TWO_OF_FOUR.get("A", a)?;
         let (b, c) = (BESIDE_TWO_OF_FOUR.get("B", b)?, BESIDE_TWO_OF_FOUR.get("C", c)?);
         let plan = plan.ok_or_else(|| {
@@ -120,7 +120,7 @@ unsafe extern "C" fn mgpuCuSparseLtSpMM(
                 "call mgpuCuSparseLtSpMMBufferSize first, which sets them",
             )
         })?;
-        plan.multiply(&mut queue.with_buffer(workspace), &a, &b, &c)
+        plan.multiply(&mut job.with_buffer(workspace), &a, &b, &c)
     });
 }
 

@@ -3,51 +3,62 @@ use crate::runtime::handle::Handle;
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuSetDefaultDevice(index: i32) {
-    call!(mgpuSetDefaultDevice(index), |runtime| runtime.set_default_device(index));
+    call!(mgpuSetDefaultDevice(index), |runtime| runtime.devices.choose(index));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamCreate() -> Handle {
-    call!(mgpuStreamCreate(), |runtime| Ok(runtime.create_stream(runtime.current_device()).handle))
+    call!(mgpuStreamCreate(), |runtime| Ok(runtime
+        .scheduler
+        .create_stream(runtime.devices.current())
+        .handle))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamSynchronize(stream: Handle) {
-    release!(mgpuStreamSynchronize(stream), |runtime| runtime.synchronize(runtime.stream(stream)?));
+    release!(mgpuStreamSynchronize(stream), |runtime| runtime
+        .synchronize(runtime.scheduler.stream(stream)?));
 }
 
 /// A stream holds nothing, so only the handle is checked.
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamDestroy(stream: Handle) {
-    release!(mgpuStreamDestroy(stream), |runtime| runtime.identify(stream, "stream").map(drop));
+    release!(mgpuStreamDestroy(stream), |runtime| runtime
+        .scheduler
+        .identify(stream, "stream")
+        .map(drop));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamWaitEvent(stream: Handle, event: Handle) {
     release!(mgpuStreamWaitEvent(stream, event), |runtime| {
-        runtime.stream_wait_event(runtime.stream(stream)?, event)
+        let scheduler = runtime.scheduler;
+        scheduler.stream_wait(scheduler.stream(stream)?, scheduler.event(event)?)
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuEventCreate() -> Handle {
-    call!(mgpuEventCreate(), |runtime| Ok(runtime.create_event()))
+    call!(mgpuEventCreate(), |runtime| Ok(runtime.scheduler.create_event().handle()))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuEventRecord(event: Handle, stream: Handle) {
     call!(mgpuEventRecord(event, stream), |runtime| {
-        runtime.record_event(event, runtime.stream(stream)?)
+        let scheduler = runtime.scheduler;
+        let stream = scheduler.stream(stream)?;
+        scheduler.record(scheduler.event(event)?, stream)
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuEventSynchronize(event: Handle) {
-    release!(mgpuEventSynchronize(event), |runtime| runtime.synchronize_event(event));
+    release!(mgpuEventSynchronize(event), |runtime| runtime
+        .synchronize_event(runtime.scheduler.event(event)?));
 }
 
 /// An event's record goes by itself once it is complete, so only the handle is checked.
 #[unsafe(no_mangle)]
 extern "C" fn mgpuEventDestroy(event: Handle) {
-    release!(mgpuEventDestroy(event), |runtime| runtime.identify(event, "event").map(drop));
+    release!(mgpuEventDestroy(event), |runtime| runtime.scheduler.event(event).map(drop));
 }

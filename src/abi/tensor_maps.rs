@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 
 use super::boundary::guarded;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 #[unsafe(no_mangle)]
 extern "C" fn mgpuTensorMapEncodeTiled() {
@@ -17,7 +17,8 @@ extern "C" fn mgpuTensorMapEncodeTiledMemref() -> *mut c_void {
 }
 
 fn refuse<T>() -> Result<T> {
-    Err(Error::new(
+    Err(Error::of(
+        ErrorKind::Unsupported,
         "tensor maps (TMA) are not supported: only NVIDIA devices have them",
         "replace the nvgpu.tma operations, for example with xegpu's block loads",
     ))

@@ -72,8 +72,7 @@ pub struct DeviceInfo {
     pub(crate) missing_capabilities: Vec<u32>,
     /// Tells apart devices that share a name but not their binaries.
     pub(crate) model: String,
-    /// The build flag for kernels that use blocks beyond [`super::LARGE_BLOCK`].
-    pub(crate) large_block_flag: Option<&'static str>,
+    pub(crate) quirks: super::Quirks,
 }
 
 impl DeviceInfo {

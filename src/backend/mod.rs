@@ -1,21 +1,26 @@
 //! What the runtime needs from a driver. A back end only translates calls: pools, caches, checks
 //! and ordering live in `runtime`.
-//!
-//! Addresses are `usize`, because the host never dereferences most of them.
 
 mod diagnosis;
+#[cfg(test)]
+pub mod fake;
+mod foreign;
+mod ids;
 mod info;
 mod level_zero;
-mod native;
 mod opencl;
+mod quirks;
+pub mod signals;
 #[cfg(has_sycl)]
 mod sycl;
 
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+pub use ids::{Address, DeviceIndex, PerDevice, RawEvent, RawKernel};
 pub use info::{Backend, DeviceInfo, DeviceKind, capability};
+pub use quirks::Quirks;
 
 /// Every allocation is aligned to at least this.
 pub const ALIGNMENT: usize = 64;
@@ -31,8 +36,8 @@ pub struct Offer {
 
 /// Lists a back end's usable platforms. With none, the error says why.
 pub fn discover(backend: Backend) -> Result<Vec<Offer>> {
-    native::load_libm();
-    let mut offers = match backend {
+    foreign::load_libm();
+    let found = signals::keeping_handlers(|| match backend {
         #[cfg(has_sycl)]
         Backend::Sycl => sycl::discover(),
         #[cfg(not(has_sycl))]
@@ -42,7 +47,8 @@ pub fn discover(backend: Backend) -> Result<Vec<Offer>> {
         )),
         Backend::LevelZero => level_zero::discover(),
         Backend::OpenCl => opencl::discover(),
-    }?;
+    });
+    let mut offers = found.map_err(|error| error.with_kind(ErrorKind::NoDevice))?;
     let devices = offers.iter_mut().flat_map(|offer| &mut offer.devices);
     for (index, device) in devices.enumerate() {
         device.selector = format!("{}:{index}", backend.name());
@@ -53,14 +59,19 @@ pub fn discover(backend: Backend) -> Result<Vec<Offer>> {
 /// One context over the devices of an [`Offer`], which `device` arguments index.
 pub trait Platform: Send + Sync {
     /// Creates an in-order queue. `timed` asks for events that carry device times.
-    fn create_queue(&self, device: usize, timed: bool) -> Result<Box<dyn Queue>>;
+    fn create_queue(&self, device: DeviceIndex, timed: bool) -> Result<Box<dyn DriverQueue>>;
 
     /// Allocates a non-zero number of bytes. Host memory ignores `device`.
-    fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize>;
+    fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address> {
+        self.context().allocate(device, kind, bytes)
+    }
 
     /// # Safety
     /// `address` came from [`Platform::allocate`], and no queued work uses it.
-    unsafe fn free(&self, address: usize) -> Result<()>;
+    unsafe fn free(&self, address: Address) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.context().free(address) }
+    }
 
     /// The services that come straight from the driver, for SYCL too.
     fn context(&self) -> &dyn Context;
@@ -73,18 +84,29 @@ pub trait Platform: Send + Sync {
 
 /// A Level Zero or OpenCL context.
 pub trait Context: Send + Sync {
+    /// As [`Platform::allocate`], straight from the driver.
+    fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address>;
+
+    /// # Safety
+    /// `address` came from [`Context::allocate`], and no queued work uses it.
+    unsafe fn free(&self, address: Address) -> Result<()>;
+
+    /// Whether a block of this size needs the driver's limit lifted, which `allocate` asks for.
+    fn exceeds_block_limit(&self, device: DeviceIndex, bytes: usize) -> bool;
+
     /// A failure carries the build log.
-    fn build(&self, device: usize, source: Source, flags: &CStr) -> Result<Box<dyn Program>>;
+    fn build(&self, device: DeviceIndex, source: Source, flags: &CStr) -> Result<Box<dyn Program>>;
 
     /// Identifies USM that any library allocated in this context; `None` for other memory.
-    fn locate(&self, address: usize) -> Result<Option<Usm>>;
+    fn locate(&self, address: Address) -> Result<Option<Usm>>;
 
-    /// Makes whole host pages reachable at their own address; `None` if the driver will not.
+    /// Makes whole host pages reachable at their own address, for the devices that have
+    /// [`DeviceInfo::maps_host_pages`]; `None` if the driver will not.
     /// Dropping the result unmaps them, which must wait until no queued work uses them.
     fn map_pages(&self, pages: Range<usize>, writable: bool) -> Option<Box<dyn Send + Sync>>;
 
     /// Whether kernels on `device` can use memory that was allocated for `owner`.
-    fn reaches_peer(&self, device: usize, owner: usize, kind: MemoryKind) -> bool;
+    fn reaches_peer(&self, device: DeviceIndex, owner: DeviceIndex, kind: MemoryKind) -> bool;
 }
 
 #[derive(Clone, Copy)]
@@ -100,14 +122,15 @@ pub enum Source<'a> {
 pub trait Program: Send + Sync {
     fn binary(&self) -> Result<Vec<u8>>;
     fn kernel_names(&self) -> Result<Vec<String>>;
-    /// The kernel keeps the program alive.
-    fn kernel(&self, name: &CStr) -> Result<Box<dyn Kernel>>;
+    /// The kernel keeps the program alive. For one that `follows_stored_pointers`, a GPU's driver
+    /// moves every shared block to the device at each launch.
+    fn kernel(&self, name: &CStr, follows_stored_pointers: bool) -> Result<Box<dyn Kernel>>;
 }
 
 /// Dropped only when no queued work uses it.
 pub trait Kernel: Send {
     /// The handle for [`Launch::kernel`].
-    fn raw(&self) -> *mut c_void;
+    fn raw(&self) -> RawKernel;
     /// The driver's handle of the kernel's program.
     #[cfg_attr(not(has_sycl), allow(dead_code))]
     fn raw_program(&self) -> *mut c_void;
@@ -118,13 +141,13 @@ pub trait Kernel: Send {
 
 #[derive(Clone, Copy)]
 pub struct KernelLimits {
-    pub max_block_threads: u64,
-    pub required_block: Option<[u32; 3]>,
+    pub max_group_threads: u64,
+    pub required_group: Option<[u32; 3]>,
     pub static_local_bytes: u64,
 }
 
 /// An in-order queue. The caller never lets two of `submit`, `mark` and `wait_for` race.
-pub trait Queue: Send + Sync {
+pub trait DriverQueue: Send + Sync {
     /// Starts `command` without waiting. An event is made only if `watch` asks for one.
     ///
     /// # Safety
@@ -150,7 +173,7 @@ pub trait Queue: Send + Sync {
 
 /// Dropped only after it has completed.
 pub trait Event: Send + Sync {
-    fn raw(&self) -> *mut c_void;
+    fn raw(&self) -> RawEvent;
     fn is_complete(&self) -> Result<bool>;
     /// Blocks until complete. On a kernel's own event, this also writes out its printf output.
     fn wait(&self) -> Result<()>;
@@ -161,13 +184,15 @@ pub trait Event: Send + Sync {
 pub enum Command<'a> {
     Launch(Launch<'a>),
     Copy {
-        to: usize,
-        from: usize,
+        to: Address,
+        from: Address,
         bytes: usize,
+        /// One side is host USM, so that a copy engine suits it.
+        crosses_bus: bool,
     },
     /// `pattern` has 1, 2 or 4 bytes; `to` and `bytes` are multiples of that.
     Fill {
-        to: usize,
+        to: Address,
         pattern: &'a [u8],
         bytes: usize,
     },
@@ -175,9 +200,11 @@ pub enum Command<'a> {
 
 /// Sizes are checked and not zero. Index 0 is X.
 pub struct Launch<'a> {
-    pub kernel: *mut c_void,
+    pub kernel: RawKernel,
+    /// In work-groups.
     pub grid: [usize; 3],
-    pub block: [usize; 3],
+    /// In work-items.
+    pub group: [usize; 3],
     pub arguments: &'a [Argument],
 }
 
@@ -209,8 +236,8 @@ pub enum MemoryKind {
 #[derive(Clone, Copy)]
 pub struct Usm {
     pub kind: MemoryKind,
-    pub device: Option<usize>,
-    /// The allocation's extent, which Level Zero is not asked for when it is host memory.
-    pub base: usize,
+    pub device: Option<DeviceIndex>,
+    /// The allocation's extent.
+    pub base: Address,
     pub bytes: usize,
 }

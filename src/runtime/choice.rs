@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use crate::backend::{self, Backend, DeviceInfo, DeviceKind, Offer, Platform};
 use crate::config::{DeviceRequest, Settings};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub struct Chosen {
     pub platform: Box<dyn Platform>,
@@ -81,7 +81,7 @@ impl Candidate {
             })?;
             self.first_indices.remove(at);
             let Offer { devices, open } = offers.remove(at);
-            match open() {
+            match backend::signals::keeping_handlers(open) {
                 Ok(platform) => {
                     return Some(Chosen { platform, devices, default, fell_back_to_cpu: false });
                 }
@@ -105,7 +105,7 @@ fn no_device(request: Option<DeviceRequest>, candidates: &[Candidate]) -> Error 
             let _ = write!(cause, "\n  {name}: has {device}, which does not match");
         }
     }
-    Error::new(cause, "run `mgpu devices` to see what each back end finds")
+    Error::of(ErrorKind::NoDevice, cause, "run `mgpu devices` to see what each back end finds")
 }
 
 /// Whether the program knows this library by the name of upstream's Level Zero one.

@@ -1,5 +1,6 @@
 //! Handles are numbers that look like no valid pointer: a tag, a kind, and a payload.
 
+use crate::backend::DeviceIndex;
 use crate::error::Error;
 
 const PAYLOAD_BITS: u32 = 52;
@@ -26,6 +27,16 @@ pub enum Kind {
 #[repr(transparent)]
 pub struct Handle(u64);
 
+/// What a caller says is a module's handle. The table of modules checks it at each use.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(transparent)]
+pub struct ModuleHandle(pub Handle);
+
+/// What a caller says is a kernel's handle. The table of modules checks it at each use.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(transparent)]
+pub struct KernelHandle(pub Handle);
+
 impl Handle {
     pub const NULL: Self = Self(0);
 
@@ -37,8 +48,8 @@ impl Handle {
 
     /// The handle of the `serial`th stream or event of a device.
     #[inline]
-    pub fn on_device(kind: Kind, device: usize, serial: u64) -> Self {
-        Self::new(kind, serial << DEVICE_BITS | device as u64)
+    pub fn on_device(kind: Kind, device: DeviceIndex, serial: u64) -> Self {
+        Self::new(kind, serial << DEVICE_BITS | device.0 as u64)
     }
 
     /// The payload, if the handle is of this kind.
@@ -49,9 +60,9 @@ impl Handle {
 
     /// Undoes [`Handle::on_device`].
     #[inline]
-    pub fn device_and_serial(self, kind: Kind) -> Option<(usize, u64)> {
+    pub fn device_and_serial(self, kind: Kind) -> Option<(DeviceIndex, u64)> {
         let payload = self.payload(kind)?;
-        Some((payload as usize % MAX_DEVICES, payload >> DEVICE_BITS))
+        Some((DeviceIndex(payload as usize % MAX_DEVICES), payload >> DEVICE_BITS))
     }
 
     /// The error for a handle that we never gave out as a `what`.
@@ -67,5 +78,17 @@ impl Handle {
 impl std::fmt::Debug for Handle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:#x}", self.0)
+    }
+}
+
+impl std::fmt::Debug for ModuleHandle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::fmt::Debug for KernelHandle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
     }
 }

@@ -36,9 +36,30 @@ fn allows(range: Range<usize>, advice: i32) -> bool {
     } else if *TESTS_PROTECTION {
         populate(pages, advice)
     } else {
-        // SAFETY: an asynchronous `msync` changes nothing, and fails on unmapped pages.
-        unsafe { libc::msync(pages.start as _, pages.len(), libc::MS_ASYNC) == 0 }
+        is_mapped(pages)
     }
+}
+
+/// Says less than [`is_readable`], at a cost that does not grow with the range.
+pub fn is_mapped(range: Range<usize>) -> bool {
+    let pages = whole_pages(&range);
+    // SAFETY: an asynchronous `msync` changes nothing, and fails on unmapped pages.
+    unsafe { libc::msync(pages.start as _, pages.len(), libc::MS_ASYNC) == 0 }
+}
+
+/// How many bytes from the start of `range` are readable.
+pub fn readable_bytes(range: Range<usize>) -> usize {
+    let pages = whole_pages(&range);
+    // The first page that is not readable lies between these.
+    let (mut low, mut high) = (pages.start / PAGE, pages.end / PAGE);
+    while low < high {
+        let middle = low.midpoint(high);
+        match is_readable(low * PAGE..(middle + 1) * PAGE) {
+            true => low = middle + 1,
+            false => high = middle,
+        }
+    }
+    (low * PAGE).clamp(range.start, range.end) - range.start
 }
 
 fn populate(pages: Range<usize>, advice: i32) -> bool {

@@ -1,147 +1,113 @@
-//! Everything that is the same for all back ends.
-//!
-//! Locks are taken in this order, and none is held while waiting for a device: a kernel's
-//! instances, the registrations, the memory pool or the event records, a device's queue pool, a
-//! queue's state.
+//! Everything that is the same for all back ends. This file only wires the owners together: each
+//! borrows some of those that are made before it, and none of those after.
 
+mod address_space;
 mod checker;
 pub mod choice;
-mod cpu_wait;
-mod device;
-pub mod disk_cache;
-mod events;
-mod fence;
+mod devices;
 pub mod handle;
 mod host_pages;
 mod launch;
+pub mod lifecycle;
 mod memory;
-pub mod modules;
+mod pieces;
 mod profiler;
-mod queue;
-mod queue_pool;
+pub mod programs;
 mod registration;
-mod streams;
+mod schedule;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
-use std::cell::Cell;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use crate::backend::{DeviceInfo, Platform};
-use crate::config::{self, Settings};
-use crate::error::{Error, Result, print_to_stderr};
-use crate::sync::Mutex;
-use device::Device;
-use handle::MAX_DEVICES;
-pub use launch::{Parameters, Shape};
-pub use profiler::Profiler;
+use crate::config::Settings;
+use crate::error::Result;
+use address_space::AddressSpace;
+use checker::Checker;
+use devices::Devices;
+use launch::Launcher;
+pub use launch::Shape;
+use memory::Allocator;
+use profiler::Profiler;
+pub use programs::Parameters;
+use programs::{Modules, Programs};
 pub use registration::HostRange;
-pub use streams::Stream;
+use registration::Registry;
+use schedule::Scheduler;
+pub use schedule::{Event, Stream};
+use transfer::Transfers;
 
+/// The owners are never dropped: drivers cannot be shut down safely.
 pub struct Runtime {
-    settings: &'static Settings,
-    platform: Box<dyn Platform>,
-    devices: Vec<Device>,
-    /// The device of threads that never chose one.
-    latest_choice: AtomicUsize,
-    events: events::Records,
-    memory: memory::Memory,
-    registry: registration::Registry,
-    profiler: Option<Profiler>,
-    /// The checker's unused buffers for copies of guard bands.
-    guard_buffers: Mutex<Vec<usize>>,
-}
-
-static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
-
-thread_local! {
-    // Has no destructor, so exit handlers may read it.
-    static CHOSEN_DEVICE: Cell<Option<usize>> = const { Cell::new(None) };
+    pub devices: &'static Devices,
+    pub profiler: Option<&'static Profiler>,
+    pub scheduler: &'static Scheduler,
+    pub checker: Option<&'static Checker>,
+    pub allocator: &'static Allocator,
+    pub registry: &'static Registry,
+    pub addresses: &'static AddressSpace,
+    pub programs: &'static Programs,
+    pub launcher: &'static Launcher,
+    pub transfers: &'static Transfers,
 }
 
 impl Runtime {
-    /// Chooses a device and starts its driver, once.
-    pub fn start() -> Result<&'static Self> {
-        RUNTIME.get_or_init(Self::new).as_ref().map_err(Error::clone)
-    }
-
-    #[inline]
-    pub fn started() -> Option<&'static Self> {
-        RUNTIME.get()?.as_ref().ok()
-    }
-
-    fn new() -> Result<Self> {
-        let settings = config::settings()?;
-        let mut chosen = choice::choose(settings)?;
-        if chosen.default >= MAX_DEVICES {
-            let cause = format!("only a platform's first {MAX_DEVICES} devices can be used");
-            return Err(Error::new(cause, "hide some with ZE_AFFINITY_MASK"));
+    fn new(
+        settings: &'static Settings,
+        modules: &'static Modules,
+        devices: Devices,
+        profiler: Option<Profiler>,
+        most_queues: usize,
+    ) -> Self {
+        let (devices, profiler) = (forever(devices), profiler.map(forever));
+        let scheduler = forever(Scheduler::new(devices, profiler, most_queues));
+        let checker = settings.check.then(|| forever(Checker::new(devices, scheduler)));
+        let allocator = forever(Allocator::new(devices, scheduler, checker, settings.force_shared));
+        let registry = forever(Registry::new(devices, scheduler, settings.force_mirror));
+        let addresses = forever(AddressSpace::new(devices, &allocator.blocks, registry, checker));
+        let programs =
+            forever(Programs::new(settings, modules, devices, scheduler, allocator, profiler));
+        let launcher = forever(Launcher {
+            devices,
+            scheduler,
+            checker,
+            allocator,
+            registry,
+            addresses,
+            programs,
+        });
+        let transfers = forever(Transfers::new(
+            devices, scheduler, checker, allocator, addresses, programs, launcher,
+        ));
+        Self {
+            devices,
+            profiler,
+            scheduler,
+            checker,
+            allocator,
+            registry,
+            addresses,
+            programs,
+            launcher,
+            transfers,
         }
-        chosen.devices.truncate(MAX_DEVICES);
-        if chosen.fell_back_to_cpu {
-            print_to_stderr(&format!(
-                "mgpu: no GPU found; running on {}. MGPU_DEVICE=cpu hides this line.\n",
-                chosen.devices[chosen.default]
-            ));
-        }
-        Ok(Self {
-            settings,
-            platform: chosen.platform,
-            latest_choice: AtomicUsize::new(chosen.default),
-            events: events::Records::default(),
-            guard_buffers: Mutex::default(),
-            memory: memory::Memory::new(&chosen.devices),
-            registry: registration::Registry::new(settings, &chosen.devices),
-            profiler: settings.profile.as_ref().map(Profiler::new).transpose()?,
-            devices: (0..).zip(chosen.devices).map(Device::new).collect(),
-        })
     }
 
-    pub fn profiler(&self) -> Option<&Profiler> {
-        self.profiler.as_ref()
+    /// Blocks until the stream's work is done, and its writes are visible to the host.
+    #[inline(always)]
+    pub fn synchronize(&self, stream: Stream) -> Result<()> {
+        self.scheduler.finish(stream)?;
+        self.addresses.after_host_wait()
     }
 
-    /// The calling thread's device.
-    #[inline]
-    pub fn current_device(&self) -> usize {
-        // In a shared object, reading a thread-local is a call.
-        if self.devices.len() == 1 {
-            return 0;
-        }
-        let chosen = CHOSEN_DEVICE.get();
-        chosen.unwrap_or_else(|| self.latest_choice.load(Relaxed))
+    /// As [`Runtime::synchronize`], for the work before the event's latest record.
+    pub fn synchronize_event(&self, event: Event) -> Result<()> {
+        self.scheduler.finish_event(event)?;
+        self.addresses.after_host_wait()
     }
+}
 
-    pub fn device_info(&self, device: usize) -> &DeviceInfo {
-        &self.devices[device].info
-    }
-
-    pub fn set_default_device(&self, index: i32) -> Result<()> {
-        let count = self.devices.len();
-        let Some(device) = usize::try_from(index).ok().filter(|&it| it < count) else {
-            return Err(Error::new(
-                format!("device index {index} is out of range: the platform has {count} device(s)"),
-                format!("use an index from 0 to {}; `mgpu devices` lists them", count - 1),
-            ));
-        };
-        CHOSEN_DEVICE.set(Some(device));
-        self.latest_choice.store(device, Relaxed);
-        Ok(())
-    }
-
-    /// Lets pending work finish, then prints the reports that the settings ask for. Mirrors are
-    /// not written back: the memory that they stand for may be gone.
-    pub fn finish(&'static self) -> Result<()> {
-        modules::check_not_building()?;
-        self.fence()?.wait()?;
-        let queues = self.devices.iter().flat_map(|device| device.queues.all());
-        queues.for_each(|queue| queue.lent_thread.recall());
-        if self.settings.check {
-            self.report_leaks();
-        }
-        let peak_bytes = self.memory.peak_bytes();
-        self.profiler().map_or(Ok(()), |it| it.finish(peak_bytes))
-    }
+fn forever<T>(owner: T) -> &'static T {
+    Box::leak(Box::new(owner))
 }
 
 /// A byte count as people read it.

@@ -1,7 +1,7 @@
 //! Checks of operands: the cheap ones always, and their contents under `MGPU_CHECK`.
 
+use super::job::Job;
 use super::matrix::{Address, Dense, Format, Indices, Sparse};
-use super::queue::Queue;
 use super::types::ValueType;
 use crate::config::settings;
 use crate::error::{Error, Result};
@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 /// How many indices come to the host at a time.
 const BATCH: u64 = 1 << 20;
 
-pub fn device(queue: &Queue, value_type: ValueType) -> Result<()> {
-    if value_type == ValueType::F64 && !queue.device().has_f64() {
+pub fn device(job: &Job, value_type: ValueType) -> Result<()> {
+    if value_type == ValueType::F64 && !job.device().has_f64() {
         return Err(Error::new(
             "the operands are f64, which this device lacks",
             "use f32, or choose another device with MGPU_DEVICE",
@@ -19,17 +19,17 @@ pub fn device(queue: &Queue, value_type: ValueType) -> Result<()> {
     Ok(())
 }
 
-pub fn dense(queue: &Queue, name: &str, matrix: &Dense) -> Result<()> {
-    array(queue, (name, "values"), matrix.values, matrix.bytes())
+pub fn dense(job: &Job, name: &str, matrix: &Dense) -> Result<()> {
+    array(job, (name, "values"), matrix.values, matrix.bytes())
 }
 
-pub fn sparse(queue: &Queue, name: &str, matrix: &Sparse) -> Result<()> {
-    sparse_arrays(queue, name, matrix)?;
-    if queue.is_rehearsal() || !settings()?.check {
+pub fn sparse(job: &Job, name: &str, matrix: &Sparse) -> Result<()> {
+    sparse_arrays(job, name, matrix)?;
+    if job.is_rehearsal() || !settings()?.check {
         return Ok(());
     }
     let in_range = |indices, stride, entries, (axis, limit): (&str, u64)| {
-        each_index(queue, indices, stride, entries, |at, index| {
+        each_index(job, indices, stride, entries, |at, index| {
             if index < limit {
                 return Ok(());
             }
@@ -51,17 +51,17 @@ pub fn sparse(queue: &Queue, name: &str, matrix: &Sparse) -> Result<()> {
         in_range(columns, stride, 0..matrix.entries, axes.1)?;
     } else if let Some((arrays, by_rows)) = matrix.compressed() {
         let ((_, majors), minor) = by_rows.apply(axes);
-        let used = positions(queue, name, arrays.positions, majors, matrix.entries)?;
+        let used = positions(job, name, arrays.positions, majors, matrix.entries)?;
         in_range(arrays.coordinates, 1, used, minor)?;
     }
     Ok(())
 }
 
 /// Checks that the arrays are there and long enough, but not what they hold.
-pub fn sparse_arrays(queue: &Queue, name: &str, matrix: &Sparse) -> Result<()> {
+pub fn sparse_arrays(job: &Job, name: &str, matrix: &Sparse) -> Result<()> {
     let indices = |what, indices: Indices, count: u64| {
         let bytes = count * indices.kind.bytes();
-        array(queue, (name, what), indices.address, bytes)
+        array(job, (name, what), indices.address, bytes)
     };
     if let Format::Coo { rows, columns, stride } = matrix.format {
         indices("coordinates", rows, matrix.entries * stride)?;
@@ -72,15 +72,15 @@ pub fn sparse_arrays(queue: &Queue, name: &str, matrix: &Sparse) -> Result<()> {
         indices("coordinates", arrays.coordinates, matrix.entries)?;
     }
     let bytes = matrix.stored_values() * matrix.value_type.bytes();
-    array(queue, (name, "values"), matrix.values, bytes)
+    array(job, (name, "values"), matrix.values, bytes)
 }
 
-fn array(queue: &Queue, (name, what): (&str, &str), address: Address, bytes: u64) -> Result<()> {
+fn array(job: &Job, (name, what): (&str, &str), address: Address, bytes: u64) -> Result<()> {
     // A size query may come before the arrays exist.
-    if bytes == 0 || queue.is_rehearsal() {
+    if bytes == 0 || job.is_rehearsal() {
         return Ok(());
     }
-    let problem = match queue.room(address) {
+    let problem = match job.room(address) {
         _ if address == Address::NULL => "their pointer is NULL".into(),
         Some(room) if room < bytes => format!("their block has only {room}"),
         _ => return Ok(()),
@@ -93,14 +93,14 @@ fn array(queue: &Queue, (name, what): (&str, &str), address: Address, bytes: u64
 
 /// Returns the entries that the positions cover.
 fn positions(
-    queue: &Queue,
+    job: &Job,
     name: &str,
     positions: Indices,
     majors: u64,
     entries: u64,
 ) -> Result<std::ops::Range<u64>> {
     let mut used = 0..0;
-    each_index(queue, positions, 1, 0..majors + 1, |at, position| {
+    each_index(job, positions, 1, 0..majors + 1, |at, position| {
         let problem = if position < used.end {
             format!("decrease: position {at} is {position}, after {}", used.end)
         } else if position > entries {
@@ -120,7 +120,7 @@ fn positions(
 
 /// Visits every `stride`-th index with its number.
 fn each_index(
-    queue: &Queue,
+    job: &Job,
     indices: Indices,
     stride: u64,
     numbers: std::ops::Range<u64>,
@@ -128,7 +128,7 @@ fn each_index(
 ) -> Result<()> {
     for first in numbers.clone().step_by(BATCH as usize) {
         let last = (first + BATCH).min(numbers.end) - 1;
-        let batch = queue.read(indices, first * stride..last * stride + 1)?;
+        let batch = job.read(indices, first * stride..last * stride + 1)?;
         for (at, index) in (first..).zip(batch.into_iter().step_by(stride as usize)) {
             visit(at, index)?;
         }

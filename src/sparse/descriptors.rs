@@ -9,7 +9,7 @@ use super::spgemm::Counted;
 use super::two_of_four::Plan;
 use crate::error::{Error, Result};
 use crate::runtime::handle::{Handle, Kind};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, Rank};
 
 pub static VECTORS: Table<Dense> = Table::new(Kind::DenseVector, "dense vector");
 pub static MATRICES: Table<Dense> = Table::new(Kind::DenseMatrix, "dense matrix");
@@ -34,7 +34,7 @@ struct State<T> {
 impl<T: Clone> Table<T> {
     const fn new(kind: Kind, what: &'static str) -> Self {
         let live = BTreeMap::new();
-        let state = Mutex::new(State { issued: 0, live });
+        let state = Mutex::new(Rank::Table, State { issued: 0, live });
         Self { kind, what, state }
     }
 

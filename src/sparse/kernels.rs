@@ -5,18 +5,18 @@ use std::sync::OnceLock;
 use super::types::{Types, ValueType};
 use crate::backend::DeviceKind;
 use crate::error::Result;
-use crate::runtime::handle::Handle;
-use crate::runtime::modules;
+use crate::runtime::handle::ModuleHandle;
+use crate::runtime::programs::modules;
 
 /// A module that is loaded on first use and never unloaded.
 pub struct Module {
     spirv: &'static [u8],
-    handle: OnceLock<Result<Handle>>,
+    handle: OnceLock<Result<ModuleHandle>>,
 }
 
 impl Module {
-    pub fn handle(&self) -> Result<Handle> {
-        self.handle.get_or_init(|| modules::load(self.spirv)).clone()
+    pub fn handle(&self) -> Result<ModuleHandle> {
+        self.handle.get_or_init(|| modules().load(self.spirv)).clone()
     }
 }
 

@@ -1,9 +1,9 @@
 //! Brings operands into the one layout that the product kernels take: CSR and row-major.
 
 use super::arguments::arguments;
+use super::job::Job;
 use super::kernels;
 use super::matrix::{Address, Compressed, Csr, Dense, Format, Indices, Sparse};
-use super::queue::Queue;
 use super::types::{IndexType, Mode};
 use crate::error::Result;
 
@@ -17,15 +17,15 @@ pub struct Entries {
 }
 
 /// `op(matrix)` in row-major order.
-pub fn row_major(queue: &mut Queue, matrix: &Dense, mode: Mode) -> Result<Address> {
+pub fn row_major(job: &mut Job, matrix: &Dense, mode: Mode) -> Result<Address> {
     if mode == Mode::Plain || matrix.rows <= 1 || matrix.columns <= 1 {
         return Ok(matrix.values);
     }
     // A cache line of the result for each work-item.
     let span = 64 / matrix.value_type.bytes();
-    let to = queue.scratch(matrix.bytes())?;
+    let to = job.scratch(matrix.bytes())?;
     let size = matrix.value_type.bytes();
-    queue.launch_items(
+    job.launch_items(
         (kernels::layout(), c"transpose"),
         matrix.columns * matrix.rows.div_ceil(span),
         arguments![matrix.values, to, matrix.rows, matrix.columns, size, span],
@@ -34,7 +34,7 @@ pub fn row_major(queue: &mut Queue, matrix: &Dense, mode: Mode) -> Result<Addres
 }
 
 /// `op(matrix)` as CSR. Within a row, entries keep their stored order.
-pub fn csr(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<Csr> {
+pub fn csr(job: &mut Job, matrix: &Sparse, mode: Mode) -> Result<Csr> {
     let (rows, columns) = matrix.shape(mode);
     let entries = matrix.stored_values();
     let csr = |arrays, values| Csr { rows, columns, entries, arrays, values };
@@ -45,13 +45,13 @@ pub fn csr(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<Csr> {
         return Ok(csr(arrays, matrix.values));
     }
 
-    let listed = list_entries(queue, matrix, mode)?;
-    let values = sort_by_row(queue, listed, matrix, rows)?;
+    let listed = list_entries(job, matrix, mode)?;
+    let values = sort_by_row(job, listed, matrix, rows)?;
     let kind = listed.kind;
-    let positions = queue.scratch((rows + 1) * kind.bytes())?;
-    queue.launch_spans(
+    let positions = job.scratch((rows + 1) * kind.bytes())?;
+    job.launch_spans(
         (kernels::layout(), c"find_positions"),
-        (entries + 1, queue.span(entries + 1)),
+        (entries + 1, job.span(entries + 1)),
         arguments![listed.rows, kind, entries, rows, positions],
     )?;
     let indices = |address| Indices { address, kind };
@@ -60,19 +60,19 @@ pub fn csr(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<Csr> {
 }
 
 /// The entries of `op(matrix)`, in stored order.
-pub fn list_entries(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<Entries> {
+pub fn list_entries(job: &mut Job, matrix: &Sparse, mode: Mode) -> Result<Entries> {
     let (row_count, column_count) = matrix.shape(mode);
     let count = matrix.stored_values();
     let kind = IndexType::holding(row_count.max(column_count).max(count));
     let listed = Entries {
-        rows: queue.scratch(count * kind.bytes())?,
-        columns: queue.scratch(count * kind.bytes())?,
+        rows: job.scratch(count * kind.bytes())?,
+        columns: job.scratch(count * kind.bytes())?,
         kind,
     };
     let to = mode.apply((listed.rows, listed.columns));
-    let spans = (matrix.entries, queue.span(matrix.entries));
+    let spans = (matrix.entries, job.span(matrix.entries));
     if let Format::Coo { rows, columns, stride } = matrix.format {
-        queue.launch_spans(
+        job.launch_spans(
             (kernels::layout(), c"list_coordinates"),
             spans,
             arguments![rows.address, columns, stride, count, to, kind],
@@ -81,7 +81,7 @@ pub fn list_entries(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<En
         let (majors, _) = by_rows.apply((matrix.rows, matrix.columns));
         let blocks = (matrix.entries, matrix.block());
         let to = by_rows.apply(to);
-        queue.launch_spans(
+        job.launch_spans(
             (kernels::layout(), c"list_entries"),
             spans,
             arguments![arrays, majors, blocks, row_count, to, kind],
@@ -94,15 +94,15 @@ pub fn list_entries(queue: &mut Queue, matrix: &Sparse, mode: Mode) -> Result<En
 ///
 /// A stable radix sort takes linear time however the entries are spread, and gives the same order,
 /// and so the same rounding, on every run. Adding with atomics would do neither.
-fn sort_by_row(queue: &mut Queue, listed: Entries, matrix: &Sparse, rows: u64) -> Result<Address> {
+fn sort_by_row(job: &mut Job, listed: Entries, matrix: &Sparse, rows: u64) -> Result<Address> {
     let (count, kind) = (matrix.stored_values(), listed.kind);
     if count == 0 {
         return Ok(matrix.values);
     }
     let size = matrix.value_type.bytes();
     // Each work-item has a counter for each digit, so a GPU's many work-items get short digits.
-    let (most_bits, span) = match queue.is_cpu() {
-        true => (11, queue.span(count).max(1 << 14)),
+    let (most_bits, span) = match job.is_cpu() {
+        true => (11, job.span(count).max(1 << 14)),
         false => (6, 512),
     };
     // An even number of passes ends in the first arrays, just as skipping them all does.
@@ -112,33 +112,33 @@ fn sort_by_row(queue: &mut Queue, listed: Entries, matrix: &Sparse, rows: u64) -
     let digits = 1u64 << bits;
     let table_length = digits * count.div_ceil(span);
 
-    let values = queue.scratch(count * size)?;
+    let values = job.scratch(count * size)?;
     let mut from = ((listed.rows, listed.columns), values);
-    let other_rows = queue.scratch(count * kind.bytes())?;
-    let other_columns = queue.scratch(count * kind.bytes())?;
-    let mut to = ((other_rows, other_columns), queue.scratch(count * size)?);
-    let counters = queue.scratch(table_length * 8)?;
-    let table = Scan::new(queue, table_length)?;
-    let disorder = queue.zeroed_scratch(4)?;
+    let other_rows = job.scratch(count * kind.bytes())?;
+    let other_columns = job.scratch(count * kind.bytes())?;
+    let mut to = ((other_rows, other_columns), job.scratch(count * size)?);
+    let counters = job.scratch(table_length * 8)?;
+    let table = Scan::new(job, table_length)?;
+    let disorder = job.zeroed_scratch(4)?;
 
-    queue.copy(values, matrix.values, count * size)?;
-    queue.launch_spans(
+    job.copy(values, matrix.values, count * size)?;
+    job.launch_spans(
         (kernels::layout(), c"find_disorder"),
-        (count, queue.span(count)),
+        (count, job.span(count)),
         arguments![listed.rows, kind, count, disorder],
     )?;
     for shift in (0..passes).map(|pass| u64::from(pass * bits)) {
         let ((keys, _), _) = from;
         let tables = (counters, table.counts);
-        queue.launch_spans(
+        job.launch_spans(
             (kernels::layout(), c"count_digits"),
             (count, span),
             arguments![keys, kind, count, disorder, shift, digits, tables],
         )?;
-        table.sum(queue)?;
-        table.write_in_place(queue)?;
+        table.sum(job)?;
+        table.write_in_place(job)?;
         let widths = (kind, size);
-        queue.launch_spans(
+        job.launch_spans(
             (kernels::layout(), c"scatter"),
             (count, span),
             arguments![from, to, widths, count, disorder, shift, digits, tables],
@@ -158,20 +158,20 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new(queue: &mut Queue, length: u64) -> Result<Self> {
+    pub fn new(job: &mut Job, length: u64) -> Result<Self> {
         // A work-item reads its span and the sums before it, so the square root balances the two.
         let span = length.isqrt().max(64);
         Ok(Self {
-            counts: queue.zeroed_scratch((length + 1) * 8)?,
+            counts: job.zeroed_scratch((length + 1) * 8)?,
             length,
             span,
-            sums: queue.scratch(length.div_ceil(span) * 8)?,
+            sums: job.scratch(length.div_ceil(span) * 8)?,
         })
     }
 
     /// Must follow the counting, and come before `total` and `write`.
-    pub fn sum(&self, queue: &Queue) -> Result<()> {
-        queue.launch_spans(
+    pub fn sum(&self, job: &Job) -> Result<()> {
+        job.launch_spans(
             (kernels::layout(), c"sum_spans"),
             (self.length, self.span),
             arguments![self.counts, self.length, self.sums],
@@ -179,23 +179,23 @@ impl Scan {
     }
 
     /// Waits for the stream.
-    pub fn total(&self, queue: &Queue) -> Result<u64> {
+    pub fn total(&self, job: &Job) -> Result<u64> {
         let sums = Indices { address: self.sums, kind: IndexType::U64 };
-        let sums = queue.read(sums, 0..self.length.div_ceil(self.span))?;
+        let sums = job.read(sums, 0..self.length.div_ceil(self.span))?;
         Ok(sums.iter().sum())
     }
 
     /// Writes one position more than there are counts.
-    pub fn write(&self, queue: &Queue, positions: Indices) -> Result<()> {
-        queue.launch_spans(
+    pub fn write(&self, job: &Job, positions: Indices) -> Result<()> {
+        job.launch_spans(
             (kernels::layout(), c"scan_spans"),
             (self.length, self.span),
             arguments![self.counts, self.length, self.sums, positions],
         )
     }
 
-    fn write_in_place(&self, queue: &Queue) -> Result<()> {
+    fn write_in_place(&self, job: &Job) -> Result<()> {
         let (address, kind) = (self.counts, IndexType::U64);
-        self.write(queue, Indices { address, kind })
+        self.write(job, Indices { address, kind })
     }
 }

@@ -1,29 +1,11 @@
 //! Views of the caller's arrays. They own nothing.
 
 use super::types::{IndexType, Mode, ValueType};
+pub use crate::backend::Address;
 use crate::error::{Error, Result};
 
 /// Far beyond any memory, yet small enough that sizes in bytes never overflow.
 const MOST_ELEMENTS: u64 = 1 << 56;
-
-/// An address that only kernels and copies follow.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Address(pub usize);
-
-impl Address {
-    pub const NULL: Self = Self(0);
-
-    pub fn plus(self, bytes: u64) -> Self {
-        Self(self.0.wrapping_add(bytes as usize))
-    }
-}
-
-impl std::fmt::Debug for Address {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:#x}", self.0)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Indices {

@@ -6,14 +6,14 @@
 mod arguments;
 mod check;
 pub mod descriptors;
+mod job;
 mod kernels;
 mod layout;
 pub mod matrix;
 pub mod products;
-mod queue;
 mod scatter;
 pub mod spgemm;
 pub mod two_of_four;
 pub mod types;
 
-pub use queue::Queue;
+pub use job::Job;

@@ -1,8 +1,8 @@
 //! SpMV, SpMM and SDDMM. Each adds to its result.
 
 use super::arguments::arguments;
+use super::job::Job;
 use super::matrix::{Address, Csr, Dense, Sparse, check_shapes};
-use super::queue::Queue;
 use super::types::{Mode, Types, ValueType};
 use super::{check, kernels, layout, scatter};
 use crate::error::Result;
@@ -15,28 +15,28 @@ const GPU_REPEAT: u64 = 4;
 
 /// `y += op(a) x`
 pub fn spmv(
-    queue: &mut Queue,
+    job: &mut Job,
     a: (&Sparse, Mode),
     x: &Dense,
     y: &Dense,
     compute: ValueType,
 ) -> Result<()> {
-    times_dense(queue, ["op(A)", "x", "y"], a, (x, Mode::Plain), y, compute)
+    times_dense(job, ["op(A)", "x", "y"], a, (x, Mode::Plain), y, compute)
 }
 
 /// `c += op(a) op(b)`
 pub fn spmm(
-    queue: &mut Queue,
+    job: &mut Job,
     a: (&Sparse, Mode),
     b: (&Dense, Mode),
     c: &Dense,
     compute: ValueType,
 ) -> Result<()> {
-    times_dense(queue, ["op(A)", "op(B)", "C"], a, b, c, compute)
+    times_dense(job, ["op(A)", "op(B)", "C"], a, b, c, compute)
 }
 
 fn times_dense(
-    queue: &mut Queue,
+    job: &mut Job,
     names: [&str; 3],
     (a, a_mode): (&Sparse, Mode),
     (b, b_mode): (&Dense, Mode),
@@ -46,22 +46,22 @@ fn times_dense(
     let types = Types::of_operands(a.value_type, b.value_type, c.value_type)?;
     let types = types.computed_in(compute)?;
     check_shapes(names, a.shape(a_mode), b.shape(b_mode), (c.rows, c.columns))?;
-    check::device(queue, types.factors)?;
-    check::sparse(queue, "A", a)?;
-    check::dense(queue, names[1], b)?;
-    check::dense(queue, names[2], c)?;
+    check::device(job, types.factors)?;
+    check::sparse(job, "A", a)?;
+    check::dense(job, names[1], b)?;
+    check::dense(job, names[2], c)?;
     if a.entries == 0 || c.elements() == 0 {
         return Ok(());
     }
-    if scatter::suits(queue, a, a_mode, c) {
-        return scatter::spmv(queue, (a, a_mode), b.values, c, types);
+    if scatter::suits(job, a, a_mode, c) {
+        return scatter::spmv(job, (a, a_mode), b.values, c, types);
     }
-    let a = layout::csr(queue, a, a_mode)?;
-    let b = layout::row_major(queue, b, b_mode)?;
-    match kernels::tuned_csr(types, queue.device().kind) {
-        Some(module) if queue.is_cpu() => tuned_for_cpu(queue, module, a, b, c),
-        Some(module) => tuned_for_gpu(queue, module, a, b, c),
-        None => queue.launch_items(
+    let a = layout::csr(job, a, a_mode)?;
+    let b = layout::row_major(job, b, b_mode)?;
+    match kernels::tuned_csr(types, job.device().kind) {
+        Some(module) if job.is_cpu() => tuned_for_cpu(job, module, a, b, c),
+        Some(module) => tuned_for_gpu(job, module, a, b, c),
+        None => job.launch_items(
             (kernels::general(types.factors), c"spmm"),
             c.elements(),
             arguments![a, a.rows, b, c.values, c.columns, types],
@@ -69,33 +69,21 @@ fn times_dense(
     }
 }
 
-fn tuned_for_cpu(
-    queue: &Queue,
-    module: &kernels::Module,
-    a: Csr,
-    b: Address,
-    c: &Dense,
-) -> Result<()> {
+fn tuned_for_cpu(job: &Job, module: &kernels::Module, a: Csr, b: Address, c: &Dense) -> Result<()> {
     let work = a.rows + a.entries;
     // Many tiles for each core even out the load; a least size keeps small products on one.
-    let tiles = 32 * queue.compute_units();
+    let tiles = 32 * job.compute_units();
     let tile_work = work.div_ceil(tiles).max(8192u64.div_ceil(c.columns));
     let grid = [work.div_ceil(tile_work), 1];
     let common = arguments![a, a.rows, tile_work, b, c.values];
     match c.columns {
-        1 => queue.launch((module, c"spmv"), grid, 1, common),
-        n => queue.launch((module, c"spmm"), grid, 1, common.with(n)),
+        1 => job.launch((module, c"spmv"), grid, 1, common),
+        n => job.launch((module, c"spmm"), grid, 1, common.with(n)),
     }
 }
 
-fn tuned_for_gpu(
-    queue: &Queue,
-    module: &kernels::Module,
-    a: Csr,
-    b: Address,
-    c: &Dense,
-) -> Result<()> {
-    let group = queue.group_size(GPU_GROUP);
+fn tuned_for_gpu(job: &Job, module: &kernels::Module, a: Csr, b: Address, c: &Dense) -> Result<()> {
+    let group = job.group_size(GPU_GROUP);
     let width = c.columns.next_power_of_two().min(32).min(group);
     // Wider strips leave fewer of them for the rows, so tiles shrink.
     let tile_work = (GPU_TILE_WORK / width).max(512);
@@ -103,14 +91,14 @@ fn tuned_for_gpu(
     let grid = [tiles, c.columns.div_ceil(width * GPU_REPEAT)];
     let common = arguments![a, a.rows, tile_work, b, c.values];
     match c.columns {
-        1 => queue.launch((module, c"spmv"), grid, group, common),
-        n => queue.launch((module, c"spmm"), grid, group, common.with((n, width))),
+        1 => job.launch((module, c"spmv"), grid, group, common),
+        n => job.launch((module, c"spmm"), grid, group, common.with((n, width))),
     }
 }
 
 /// `c[i, j] += (op(a) op(b))[i, j]` for each stored entry of `c`.
 pub fn sddmm(
-    queue: &mut Queue,
+    job: &mut Job,
     (a, a_mode): (&Dense, Mode),
     (b, b_mode): (&Dense, Mode),
     c: &Sparse,
@@ -121,20 +109,20 @@ pub fn sddmm(
     let (rows, k) = a.shape(a_mode);
     let names = ["op(A)", "op(B)", "C"];
     check_shapes(names, (rows, k), b.shape(b_mode), c.shape(Mode::Plain))?;
-    check::device(queue, types.factors)?;
-    check::dense(queue, "A", a)?;
-    check::dense(queue, "B", b)?;
-    check::sparse(queue, "C", c)?;
+    check::device(job, types.factors)?;
+    check::dense(job, "A", a)?;
+    check::dense(job, "B", b)?;
+    check::sparse(job, "C", c)?;
     if c.entries == 0 || k == 0 {
         return Ok(());
     }
-    let listed = layout::list_entries(queue, c, Mode::Plain)?;
+    let listed = layout::list_entries(job, c, Mode::Plain)?;
     // Both factors of a dot product are then read in order.
-    let a = layout::row_major(queue, a, a_mode)?;
-    let b_transposed = layout::row_major(queue, b, b_mode.flipped())?;
+    let a = layout::row_major(job, a, a_mode)?;
+    let b_transposed = layout::row_major(job, b, b_mode.flipped())?;
     let count = c.stored_values();
     let entries = ((listed.rows, listed.columns), listed.kind);
-    queue.launch_items(
+    job.launch_items(
         (kernels::general(types.factors), c"sddmm"),
         count,
         arguments![entries, count, rows, a, b_transposed, c.values, k, types],

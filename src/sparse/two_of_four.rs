@@ -2,8 +2,8 @@
 //! dimension that the product sums over.
 
 use super::arguments::arguments;
+use super::job::Job;
 use super::matrix::{Dense, check_shapes};
-use super::queue::Queue;
 use super::types::{Mode, Types, ValueType};
 use super::{check, kernels, layout};
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ impl Plan {
     }
 
     /// `c += op(a) op(b)`
-    pub fn multiply(&self, queue: &mut Queue, a: &Dense, b: &Dense, c: &Dense) -> Result<()> {
+    pub fn multiply(&self, job: &mut Job, a: &Dense, b: &Dense, c: &Dense) -> Result<()> {
         let types = Types::of_operands(a.value_type, b.value_type, c.value_type)?;
         if self.in_integers != (types.factors.accumulator() == ValueType::I32) {
             let compute = if self.in_integers { "i32" } else { "f16" };
@@ -44,16 +44,16 @@ impl Plan {
         let (rows, k) = a.shape(self.a_mode);
         let names = ["op(A)", "op(B)", "C"];
         check_shapes(names, (rows, k), b.shape(self.b_mode), (c.rows, c.columns))?;
-        check::device(queue, types.factors)?;
+        check::device(job, types.factors)?;
         for (name, matrix) in [("A", a), ("B", b), ("C", c)] {
-            check::dense(queue, name, matrix)?;
+            check::dense(job, name, matrix)?;
         }
         if k == 0 || c.elements() == 0 {
             return Ok(());
         }
-        let a = layout::row_major(queue, a, self.a_mode)?;
-        let b = layout::row_major(queue, b, self.b_mode)?;
-        queue.launch_items(
+        let a = layout::row_major(job, a, self.a_mode)?;
+        let b = layout::row_major(job, b, self.b_mode)?;
+        job.launch_items(
             (kernels::general(types.factors), c"two_of_four_spmm"),
             c.elements(),
             arguments![a, rows, k, b, c.values, c.columns, types],
@@ -61,10 +61,10 @@ impl Plan {
     }
 
     /// Prunes `a` in place if `flag` asks for it. What this pruning leaves needs no check.
-    pub fn prune(&self, queue: &Queue, a: &Dense, flag: i32) -> Result<()> {
+    pub fn prune(&self, job: &Job, a: &Dense, flag: i32) -> Result<()> {
         match flag {
             0 => return Ok(()),
-            1 | 2 => check::dense(queue, "A", a)?,
+            1 | 2 => check::dense(job, "A", a)?,
             _ => {
                 return Err(Error::new(
                     format!("the prune flag {flag} is unknown"),
@@ -74,7 +74,7 @@ impl Plan {
         }
         let (rows, k) = a.shape(self.a_mode);
         let strides = self.a_mode.apply((a.columns, 1u64));
-        queue.launch_items(
+        job.launch_items(
             (kernels::general(a.value_type), c"prune"),
             rows * k.div_ceil(4),
             arguments![a.values, rows, k, strides, a.value_type],

@@ -6,7 +6,7 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::fixtures::read;
-use crate::support::{Case, Handle, Outcome, kernels};
+use crate::support::{Case, Handle, kernels};
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
@@ -57,19 +57,15 @@ unsafe extern "C" {
 pub fn cases() -> Vec<Case> {
     vec![
         Case::new("the_launch_sequence_allocates_nothing", |_| count_allocations()),
-        Case::new("a_panic_ends_the_process_like_an_error", |_| {
+        Case::new("the_program_keeps_its_panic_hook", |_| {
+            static HOOKED: AtomicUsize = AtomicUsize::new(0);
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(|_| _ = HOOKED.fetch_add(1, SeqCst)));
             // SAFETY: the call takes nothing.
             unsafe { mgpuStreamCreate() };
-            panic!("planted");
-        })
-        .judge(|child| {
-            let Outcome { status, stderr, .. } = child.run_with(&[("RUST_BACKTRACE", "1")]);
-            assert_eq!(status.code(), Some(1), "{stderr}");
-            assert!(
-                stderr.starts_with("mgpu: internal error: ") && stderr.contains("planted"),
-                "{stderr}"
-            );
-            assert!(!stderr.contains("backtrace"), "{stderr}");
+            let caught = std::panic::catch_unwind(|| panic!("planted"));
+            std::panic::set_hook(report);
+            assert!(caught.is_err() && HOOKED.load(SeqCst) == 1);
         }),
     ]
 }
@@ -78,10 +74,7 @@ fn count_allocations() {
     let spirv = kernels::spirv("basic.cl");
     // SAFETY: the calls are those that the compiler emits, with the kernel's own arguments.
     unsafe {
-        // The first call takes over panics, which in a linked copy includes those of this test.
-        let report = std::panic::take_hook();
         let (cell, amount) = (mgpuMemAlloc(4, 0, 1), 1u32);
-        std::panic::set_hook(report);
         mgpuMemset32(cell, 0, 1, 0);
         mgpuStreamSynchronize(0);
         let params = [&raw const cell as usize, &raw const amount as usize];

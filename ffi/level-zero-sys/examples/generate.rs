@@ -16,6 +16,7 @@ const FUNCTIONS: &[&str] = &[
     "zeDeviceGet(Properties|ComputeProperties|ModuleProperties|MemoryProperties)?",
     "zeDevice(GetMemoryAccessProperties|GetCommandQueueGroupProperties|CanAccessPeer)",
     "zeContextCreate",
+    "zelLoaderTranslateHandle",
     "zeCommandList(CreateImmediate|Destroy|HostSynchronize)",
     "zeCommandListAppend(LaunchKernel|MemoryCopy|MemoryFill|Barrier|SignalEvent|WaitOnEvents)",
     "zeEventPoolCreate",

@@ -1002,6 +1002,22 @@ impl Default for _ze_external_memmap_sysmem_ext_desc_t {
         }
     }
 }
+pub const ZEL_HANDLE_DRIVER: _zel_handle_type_t = 0;
+pub const ZEL_HANDLE_DEVICE: _zel_handle_type_t = 1;
+pub const ZEL_HANDLE_CONTEXT: _zel_handle_type_t = 2;
+pub const ZEL_HANDLE_COMMAND_QUEUE: _zel_handle_type_t = 3;
+pub const ZEL_HANDLE_COMMAND_LIST: _zel_handle_type_t = 4;
+pub const ZEL_HANDLE_FENCE: _zel_handle_type_t = 5;
+pub const ZEL_HANDLE_EVENT_POOL: _zel_handle_type_t = 6;
+pub const ZEL_HANDLE_EVENT: _zel_handle_type_t = 7;
+pub const ZEL_HANDLE_IMAGE: _zel_handle_type_t = 8;
+pub const ZEL_HANDLE_MODULE: _zel_handle_type_t = 9;
+pub const ZEL_HANDLE_MODULE_BUILD_LOG: _zel_handle_type_t = 10;
+pub const ZEL_HANDLE_KERNEL: _zel_handle_type_t = 11;
+pub const ZEL_HANDLE_SAMPLER: _zel_handle_type_t = 12;
+pub const ZEL_HANDLE_PHYSICAL_MEM: _zel_handle_type_t = 13;
+pub type _zel_handle_type_t = ::std::os::raw::c_uint;
+pub use self::_zel_handle_type_t as zel_handle_type_t;
 pub type zex_pfnKernelGetArgumentSize_t = ::std::option::Option<
     unsafe extern "C" fn(kernel: ze_kernel_handle_t, index: u32, size: *mut u32) -> ze_result_t,
 >;
@@ -1372,6 +1388,14 @@ pub struct Loader {
         ) -> ze_result_t,
         ::libloading::Error,
     >,
+    pub zelLoaderTranslateHandle: Result<
+        unsafe extern "C" fn(
+            handleType: zel_handle_type_t,
+            handleIn: *mut ::std::os::raw::c_void,
+            handleOut: *mut *mut ::std::os::raw::c_void,
+        ) -> ze_result_t,
+        ::libloading::Error,
+    >,
 }
 impl Loader {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -1469,6 +1493,8 @@ impl Loader {
             unsafe { __library.get(b"zeKernelGetProperties\0") }.map(|sym| *sym);
         let zeCommandListAppendLaunchKernel =
             unsafe { __library.get(b"zeCommandListAppendLaunchKernel\0") }.map(|sym| *sym);
+        let zelLoaderTranslateHandle =
+            unsafe { __library.get(b"zelLoaderTranslateHandle\0") }.map(|sym| *sym);
         Ok(Loader {
             __library,
             zeInit,
@@ -1521,6 +1547,7 @@ impl Loader {
             zeKernelSetIndirectAccess,
             zeKernelGetProperties,
             zeCommandListAppendLaunchKernel,
+            zelLoaderTranslateHandle,
         })
     }
     pub unsafe fn zeInit(&self, flags: ze_init_flags_t) -> ze_result_t {
@@ -2144,6 +2171,18 @@ impl Loader {
                 hSignalEvent,
                 numWaitEvents,
                 phWaitEvents,
+            )
+        }
+    }
+    pub unsafe fn zelLoaderTranslateHandle(
+        &self,
+        handleType: zel_handle_type_t,
+        handleIn: *mut ::std::os::raw::c_void,
+        handleOut: *mut *mut ::std::os::raw::c_void,
+    ) -> ze_result_t {
+        unsafe {
+            (self.zelLoaderTranslateHandle.as_ref().expect("Expected function, got error."))(
+                handleType, handleIn, handleOut,
             )
         }
     }

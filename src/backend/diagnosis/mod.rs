@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
-use super::native::with_sources;
+use super::foreign::with_sources;
 use crate::error::Error;
 
 const LEVEL_ZERO_DRIVERS: [&str; 2] = ["libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so.1"];

@@ -1,13 +1,14 @@
-use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use level_zero_sys as ze;
 
-use crate::backend;
-use crate::backend::native::Handle;
-use crate::backend::native::level_zero::{Context, call, properties, readiness, status};
+use super::Context;
+use super::device::properties;
+use super::loader::{call, readiness, status};
+use crate::backend::foreign::Handle;
+use crate::backend::{self, DeviceIndex, RawEvent};
 use crate::error::Result;
 use crate::sync::Mutex;
 
@@ -21,49 +22,48 @@ pub struct EventPool {
     timed: bool,
     ticks_per_second: u64,
     timestamp_mask: u64,
-    stock: Mutex<Stock>,
-}
-
-#[derive(Default)]
-struct Stock {
     /// Complete, and no longer awaited by any list.
-    returned: Vec<EventHandle>,
-    /// The newest driver pool, and how many of its events exist.
-    newest: Option<(Handle<ze::_ze_event_pool_handle_t>, u32)>,
+    returned: Mutex<Vec<EventHandle>>,
+    /// Driver pools with room, and how many of their events exist.
+    unfilled: Mutex<Vec<(Handle<ze::_ze_event_pool_handle_t>, u32)>>,
 }
 
 impl EventPool {
-    pub fn new(context: &Arc<Context>, device: usize, timed: bool) -> Result<Arc<Self>> {
+    pub fn new(context: &Arc<Context>, device: DeviceIndex, timed: bool) -> Result<Arc<Self>> {
         let (device, _) = properties(&context.driver, context.devices[device].0)?;
         Ok(Arc::new(Self {
             context: context.clone(),
             timed,
             ticks_per_second: device.timerResolution.max(1),
             timestamp_mask: u64::MAX >> (64 - device.kernelTimestampValidBits.clamp(1, 64)),
-            stock: Mutex::default(),
+            returned: Mutex::default(),
+            unfilled: Mutex::default(),
         }))
     }
 
     /// An unsignalled event.
     pub fn take(self: &Arc<Self>) -> Result<Event> {
-        let mut stock = self.stock.lock();
-        let handle = match stock.returned.pop() {
+        let returned = self.returned.lock().pop();
+        let handle = match returned {
             Some(handle) => {
                 // SAFETY: the device no longer refers to a returned event.
                 unsafe { call!(self.context.driver.loader, zeEventHostReset(handle.0)) }?;
                 handle
             }
-            None => self.create_event(&mut stock)?,
+            None => self.create_event()?,
         };
         Ok(Event { handle, pool: self.clone() })
     }
 
-    fn create_event(&self, stock: &mut Stock) -> Result<EventHandle> {
-        let (pool, index) = match stock.newest {
-            Some((pool, used)) if used < EVENTS_PER_DRIVER_POOL => (pool, used),
-            _ => (self.create_driver_pool()?, 0),
+    fn create_event(&self) -> Result<EventHandle> {
+        let unfilled = self.unfilled.lock().pop();
+        let (pool, index) = match unfilled {
+            Some(unfilled) => unfilled,
+            None => (self.create_driver_pool()?, 0),
         };
-        stock.newest = Some((pool, index + 1));
+        if index + 1 < EVENTS_PER_DRIVER_POOL {
+            self.unfilled.lock().push((pool, index + 1));
+        }
         let description = ze::ze_event_desc_t {
             stype: ze::ZE_STRUCTURE_TYPE_EVENT_DESC,
             index,
@@ -104,6 +104,10 @@ pub struct Event {
 }
 
 impl Event {
+    pub fn handle(&self) -> ze::ze_event_handle_t {
+        self.handle.0
+    }
+
     /// # Safety
     /// No list has yet to signal the event, or to pass a wait for it.
     pub unsafe fn reset(&self) -> Result<()> {
@@ -117,8 +121,8 @@ impl Event {
 }
 
 impl backend::Event for Event {
-    fn raw(&self) -> *mut c_void {
-        self.handle.0.cast()
+    fn raw(&self) -> RawEvent {
+        RawEvent(self.handle.0.cast())
     }
 
     fn is_complete(&self) -> Result<bool> {
@@ -149,6 +153,6 @@ impl backend::Event for Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        self.pool.stock.lock().returned.push(self.handle);
+        self.pool.returned.lock().push(self.handle);
     }
 }

@@ -1,17 +1,25 @@
-//! The direct Level Zero back end.
+//! The Level Zero back end. SYCL uses its device facts and its context too, on the handles beneath
+//! its own.
 
+mod context;
+mod device;
 mod event;
+mod lists;
+mod loader;
 mod platform;
+mod program;
 mod queue;
 
 use std::ptr::null_mut;
 
 use level_zero_sys as ze;
 
-use super::native::Handle;
-use super::native::level_zero::{Driver, call, describe, enumerate, loader};
+use super::foreign::Handle;
 use super::{Offer, diagnosis};
 use crate::error::Result;
+pub use context::Context;
+pub use device::{Driver, describe};
+use loader::{call, enumerate, loader};
 
 pub fn discover() -> Result<Vec<Offer>> {
     let mut offers = Vec::new();
@@ -55,12 +63,8 @@ fn drivers(loader: &ze::Loader) -> Result<Vec<ze::ze_driver_handle_t>> {
 
 fn offer(handle: ze::ze_driver_handle_t, refusals: &mut Vec<String>) -> Result<Option<Offer>> {
     let driver = Driver::new(handle)?;
-    // SAFETY: `enumerate` passes room for `count` items.
-    let all = enumerate(null_mut(), |count, devices| unsafe {
-        call!(driver.loader, zeDeviceGet(handle, count, devices))
-    })?;
     let (mut handles, mut devices) = (Vec::new(), Vec::new());
-    for device in all {
+    for device in driver.devices()? {
         match describe(&driver, device) {
             Ok(info) => {
                 handles.push(Handle(device));
@@ -69,6 +73,6 @@ fn offer(handle: ze::ze_driver_handle_t, refusals: &mut Vec<String>) -> Result<O
             Err(why) => refusals.push(why.to_string()),
         }
     }
-    let open = Box::new(move || platform::open(driver, handles));
+    let open = Box::new(move || platform::open(driver, handles.into_iter().collect()));
     Ok((!devices.is_empty()).then(|| Offer { devices, open }))
 }

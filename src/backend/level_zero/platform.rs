@@ -3,10 +3,11 @@ use std::sync::Arc;
 
 use level_zero_sys as ze;
 
-use super::queue::Queue;
-use crate::backend::native::Handle;
-use crate::backend::native::level_zero::{Context, Driver, call};
-use crate::backend::{self, MemoryKind};
+use super::loader::{call, unwrapped};
+use super::queue::ListQueue;
+use super::{Context, Driver};
+use crate::backend::foreign::Handle;
+use crate::backend::{self, DeviceIndex, PerDevice};
 use crate::error::Result;
 
 struct Platform {
@@ -15,7 +16,7 @@ struct Platform {
 
 pub fn open(
     driver: Driver,
-    devices: Vec<Handle<ze::_ze_device_handle_t>>,
+    devices: PerDevice<Handle<ze::_ze_device_handle_t>>,
 ) -> Result<Box<dyn backend::Platform>> {
     let handle = Handle(context_handle(&driver)?);
     let context = Arc::new(Context::new(driver, handle, devices)?);
@@ -24,10 +25,13 @@ pub fn open(
 
 /// The default context makes other libraries' memory valid here; older drivers have none.
 fn context_handle(driver: &Driver) -> Result<ze::ze_context_handle_t> {
+    // A loader that wraps handles forgets to wrap the default context, and then crashes on it.
+    let outer = driver.handle.0.cast();
+    let wraps_handles = unwrapped(driver.loader, ze::ZEL_HANDLE_DRIVER, outer) != outer;
     let mut handle = match &driver.loader.zeDriverGetDefaultContext {
         // SAFETY: the driver handle is valid. A driver without the function gives null.
-        Ok(default_context) => unsafe { default_context(driver.handle.0) },
-        Err(_) => null_mut(),
+        Ok(default_context) if !wraps_handles => unsafe { default_context(driver.handle.0) },
+        _ => null_mut(),
     };
     if handle.is_null() {
         let description = ze::ze_context_desc_t {
@@ -43,17 +47,12 @@ fn context_handle(driver: &Driver) -> Result<ze::ze_context_handle_t> {
 }
 
 impl backend::Platform for Platform {
-    fn create_queue(&self, device: usize, timed: bool) -> Result<Box<dyn backend::Queue>> {
-        Ok(Box::new(Queue::new(&self.context, device, timed)?))
-    }
-
-    fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
-        self.context.allocate(device, kind, bytes)
-    }
-
-    unsafe fn free(&self, address: usize) -> Result<()> {
-        // SAFETY: the caller passes an unused block of this context.
-        unsafe { self.context.free(address) }
+    fn create_queue(
+        &self,
+        device: DeviceIndex,
+        timed: bool,
+    ) -> Result<Box<dyn backend::DriverQueue>> {
+        Ok(Box::new(ListQueue::new(&self.context, device, timed)?))
     }
 
     fn context(&self) -> &dyn backend::Context {

@@ -1,12 +1,11 @@
-use std::ffi::c_void;
 use std::ops::Range;
 
 use cl3::event;
 use opencl_sys as cl;
 
-use crate::backend;
-use crate::backend::native::Handle;
-use crate::backend::native::opencl::failed;
+use super::loader::failed;
+use crate::backend::foreign::Handle;
+use crate::backend::{self, RawEvent};
 use crate::error::Result;
 
 pub struct Event(Handle);
@@ -19,8 +18,8 @@ impl Event {
 }
 
 impl backend::Event for Event {
-    fn raw(&self) -> *mut c_void {
-        self.0.0
+    fn raw(&self) -> RawEvent {
+        RawEvent(self.0.0)
     }
 
     fn is_complete(&self) -> Result<bool> {

@@ -1,15 +1,24 @@
-//! The direct OpenCL back end.
+//! The OpenCL back end. SYCL uses its device facts and its context too, on the handles beneath its
+//! own.
+//!
+//! Handles are released by our own types, because `opencl3`'s `Drop`s panic on failure.
 
+mod context;
+mod device;
 mod event;
+mod loader;
 mod platform;
+mod program;
 mod queue;
 
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 
-use super::native::Handle;
-use super::native::opencl::{describe, loader};
+use super::foreign::Handle;
 use super::{Offer, diagnosis};
 use crate::error::{Error, Result};
+pub use context::Context;
+pub use device::describe;
+use loader::loader;
 
 pub fn discover() -> Result<Vec<Offer>> {
     loader()?;
@@ -29,7 +38,7 @@ pub fn discover() -> Result<Vec<Offer>> {
         }
         if !devices.is_empty() {
             let id = Handle(platform.id());
-            let open = Box::new(move || platform::open(id, handles));
+            let open = Box::new(move || platform::open(id, handles.into_iter().collect()));
             offers.push(Offer { devices, open });
         }
     }

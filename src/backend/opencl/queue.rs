@@ -2,21 +2,22 @@ use std::ptr::{null, null_mut};
 
 use opencl_sys as cl;
 
+use super::context::{Context, UsmFunctions};
 use super::event::Event;
-use crate::backend::native::Handle;
-use crate::backend::native::opencl::{Context, UsmFunctions, check, failed, loader};
-use crate::backend::{self, ArgumentKind, Command, Launch};
+use super::loader::{check, failed, loader};
+use crate::backend::foreign::Handle;
+use crate::backend::{self, ArgumentKind, Command, DeviceIndex, Launch};
 use crate::error::{Error, Result};
 
 /// Lives as long as the process.
-pub struct Queue {
+pub struct CommandQueue {
     handle: Handle,
     loader: &'static cl3::OpenCl,
     usm: UsmFunctions,
 }
 
-impl Queue {
-    pub fn new(context: &Context, device: usize, timed: bool) -> Result<Self> {
+impl CommandQueue {
+    pub fn new(context: &Context, device: DeviceIndex, timed: bool) -> Result<Self> {
         let flags = if timed { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let properties = [cl::CL_QUEUE_PROPERTIES.into(), flags, 0];
         // SAFETY: the device belongs to the context, and the properties end in 0.
@@ -35,9 +36,9 @@ impl Queue {
     }
 
     /// # Safety
-    /// As for [`backend::Queue::submit`].
+    /// As for [`backend::DriverQueue::submit`].
     unsafe fn launch(&self, launch: &Launch, event: *mut cl::cl_event) -> Result<()> {
-        let kernel = launch.kernel;
+        let kernel = launch.kernel.0;
         for (index, argument) in (0..).zip(launch.arguments) {
             let (bytes, address) = (argument.bytes, argument.address as _);
             let status = match argument.kind {
@@ -51,14 +52,14 @@ impl Queue {
             check("clSetKernelArg", status)
                 .map_err(|error| error.context(format_args!("argument {index}")))?;
         }
-        let global: [usize; 3] = std::array::from_fn(|axis| launch.grid[axis] * launch.block[axis]);
+        let global: [usize; 3] = std::array::from_fn(|axis| launch.grid[axis] * launch.group[axis]);
         let status = self.loader.clEnqueueNDRangeKernel(
             self.handle.0,
             kernel,
             3,
             null(),
             global.as_ptr(),
-            launch.block.as_ptr(),
+            launch.group.as_ptr(),
             0,
             null(),
             event,
@@ -72,7 +73,7 @@ impl Queue {
     }
 }
 
-impl backend::Queue for Queue {
+impl backend::DriverQueue for CommandQueue {
     unsafe fn submit(
         &self,
         command: &Command,
@@ -83,10 +84,10 @@ impl backend::Queue for Queue {
         match *command {
             // SAFETY: the caller's promise.
             Command::Launch(ref launch) => unsafe { self.launch(launch, event) }?,
-            Command::Copy { to, from, bytes } => {
+            Command::Copy { to, from, bytes, .. } => {
                 // SAFETY: the caller keeps both ranges valid.
                 let status = self.usm.copy.map(|copy| unsafe {
-                    copy(queue, cl::CL_FALSE, to as _, from as _, bytes, 0, null(), event)
+                    copy(queue, cl::CL_FALSE, to.pointer(), from.pointer(), bytes, 0, null(), event)
                 });
                 check("clEnqueueMemcpyINTEL", status)?;
             }
@@ -94,13 +95,13 @@ impl backend::Queue for Queue {
                 let (value, width) = (pattern.as_ptr().cast(), pattern.len());
                 // SAFETY: the caller keeps the range valid; the driver copies the pattern.
                 let status = self.usm.fill.map(|fill| unsafe {
-                    fill(queue, to as _, value, width, bytes, 0, null(), event)
+                    fill(queue, to.pointer(), value, width, bytes, 0, null(), event)
                 });
                 check("clEnqueueMemFillINTEL", status)?;
             }
         }
-        self.flush()?;
-        Ok(watch.then(|| Event::boxed(handle)))
+        let event = watch.then(|| Event::boxed(handle));
+        self.flush().map(|()| event)
     }
 
     fn mark(&self) -> Result<Box<dyn backend::Event>> {
@@ -108,13 +109,17 @@ impl backend::Queue for Queue {
         let status =
             (self.loader).clEnqueueMarkerWithWaitList(self.handle.0, 0, null(), &raw mut handle);
         check("clEnqueueMarkerWithWaitList", status)?;
-        self.flush()?;
-        Ok(Event::boxed(handle))
+        let event = Event::boxed(handle);
+        self.flush().map(|()| event)
     }
 
     unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
-        let status =
-            (self.loader).clEnqueueBarrierWithWaitList(self.handle.0, 1, &event.raw(), null_mut());
+        let status = (self.loader).clEnqueueBarrierWithWaitList(
+            self.handle.0,
+            1,
+            &event.raw().0,
+            null_mut(),
+        );
         check("clEnqueueBarrierWithWaitList", status)
     }
 

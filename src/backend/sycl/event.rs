@@ -1,9 +1,8 @@
-use std::ffi::c_void;
 use std::ops::Range;
 
 use super::shim::{Shim, check, mgpu_sycl_event};
-use crate::backend;
-use crate::backend::native::Handle;
+use crate::backend::foreign::Handle;
+use crate::backend::{self, RawEvent};
 use crate::error::Result;
 
 pub struct Event {
@@ -19,8 +18,8 @@ impl Event {
 }
 
 impl backend::Event for Event {
-    fn raw(&self) -> *mut c_void {
-        self.handle.0.cast()
+    fn raw(&self) -> RawEvent {
+        RawEvent(self.handle.0.cast())
     }
 
     fn is_complete(&self) -> Result<bool> {

@@ -8,8 +8,7 @@ mod version;
 
 use std::ffi::c_void;
 
-use super::native::{level_zero, opencl};
-use super::{DeviceInfo, Offer, diagnosis};
+use super::{DeviceInfo, Offer, diagnosis, level_zero, opencl};
 use crate::error::{Error, Result};
 use shim::mgpu_sycl_device;
 

@@ -1,13 +1,15 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::queue::Queue;
+use super::queue::SyclQueue;
 use super::shim::{self, Shim, check};
-use crate::backend::native::{Handle, level_zero, opencl};
-use crate::backend::{self, ALIGNMENT, KernelLimits, MemoryKind};
+use crate::backend::foreign::Handle;
+use crate::backend::{
+    self, ALIGNMENT, Address, DeviceIndex, KernelLimits, MemoryKind, PerDevice, RawKernel,
+    level_zero, opencl,
+};
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
 
@@ -15,12 +17,11 @@ struct Platform {
     shim: &'static Shim,
     handle: Handle<shim::mgpu_sycl_platform>,
     /// The shim's index of each of our devices.
-    indices: Vec<usize>,
-    context: Arc<dyn backend::Context>,
-    /// The same context, if it is one of Level Zero.
-    level_zero: Option<Arc<level_zero::Context>>,
+    indices: PerDevice<usize>,
+    context: Box<dyn backend::Context>,
+    is_level_zero: bool,
     /// The blocks that SYCL does not know, because they came straight from that context.
-    large_blocks: Mutex<HashSet<usize>>,
+    large_blocks: Mutex<HashSet<Address>>,
 }
 
 /// `devices` is not empty, and all are of one platform.
@@ -32,43 +33,44 @@ pub fn open(
     // SAFETY: the platform is the shim's.
     unsafe { check("create a context", shim.mgpu_sycl_open(first.platform, &mut context)) }?;
     let natives = devices.iter().map(|device| device.native_device);
-    let mut level_zero = None;
-    let context: Arc<dyn backend::Context> = if first.is_level_zero {
+    let context: Box<dyn backend::Context> = if first.is_level_zero {
         let driver = level_zero::Driver::new(first.native_platform.cast())?;
         let devices = natives.map(|device| Handle(device.cast())).collect();
         let context = level_zero::Context::new(driver, Handle(context.cast()), devices)?;
-        level_zero.insert(Arc::new(context)).clone()
+        Box::new(context)
     } else {
         let (platform, devices) = (Handle(first.native_platform), natives.map(Handle).collect());
-        Arc::new(opencl::Context::new(platform, Handle(context), devices)?)
+        Box::new(opencl::Context::new(platform, Handle(context), devices)?)
     };
     Ok(Box::new(Platform {
         shim,
         handle: Handle(first.platform),
         indices: devices.iter().map(|device| device.index).collect(),
         context,
-        level_zero,
+        is_level_zero: first.is_level_zero,
         large_blocks: Mutex::default(),
     }))
 }
 
 impl backend::Platform for Platform {
-    fn create_queue(&self, device: usize, timed: bool) -> Result<Box<dyn backend::Queue>> {
+    fn create_queue(
+        &self,
+        device: DeviceIndex,
+        timed: bool,
+    ) -> Result<Box<dyn backend::DriverQueue>> {
         let (shim, device, mut queue) = (self.shim, self.indices[device], null_mut());
         // SAFETY: the platform is open, and the index is its own.
         unsafe {
             let message = shim.mgpu_sycl_create_queue(self.handle.0, device, timed, &mut queue);
             check("create a queue", message)?;
         }
-        Ok(Box::new(Queue { shim, handle: Handle(queue), answers_idle: self.level_zero.is_some() }))
+        Ok(Box::new(SyclQueue::new(shim, queue, self.is_level_zero)))
     }
 
-    fn allocate(&self, device: usize, kind: MemoryKind, bytes: usize) -> Result<usize> {
+    fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address> {
         // SYCL relaxes the driver's limit only if the user has set a variable of its adapter.
-        if let Some(native) = &self.level_zero
-            && native.exceeds_block_limit(device, bytes)
-        {
-            let address = native.allocate(device, kind, bytes)?;
+        if self.context.exceeds_block_limit(device, bytes) {
+            let address = self.context.allocate(device, kind, bytes)?;
             self.large_blocks.lock().insert(address);
             return Ok(address);
         }
@@ -92,18 +94,18 @@ impl backend::Platform for Platform {
         }
         match address as usize {
             0 => Err(Error::out_of_memory("the driver has no block that large")),
-            address => Ok(address),
+            address => Ok(Address(address)),
         }
     }
 
-    unsafe fn free(&self, address: usize) -> Result<()> {
+    unsafe fn free(&self, address: Address) -> Result<()> {
         let is_large = self.large_blocks.lock().remove(&address);
-        if is_large && let Some(native) = &self.level_zero {
+        if is_large {
             // SAFETY: the caller passes an unused block, and this context allocated it.
-            return unsafe { native.free(address) };
+            return unsafe { self.context.free(address) };
         }
         // SAFETY: the caller passes an unused block of this context.
-        unsafe { check("free", self.shim.mgpu_sycl_free(self.handle.0, address as _)) }
+        unsafe { check("free", self.shim.mgpu_sycl_free(self.handle.0, address.pointer())) }
     }
 
     fn context(&self) -> &dyn backend::Context {
@@ -112,7 +114,7 @@ impl backend::Platform for Platform {
 
     fn adopt(&self, native: Box<dyn backend::Kernel>) -> Result<Box<dyn backend::Kernel>> {
         let (shim, mut handle) = (self.shim, null_mut());
-        let (program, kernel) = (native.raw_program(), native.raw());
+        let (program, kernel) = (native.raw_program(), native.raw().0);
         // SAFETY: the native kernel is of this context, and the wrapper keeps it.
         unsafe {
             let message = shim.mgpu_sycl_wrap_kernel(self.handle.0, program, kernel, &mut handle);
@@ -130,8 +132,8 @@ struct Kernel {
 }
 
 impl backend::Kernel for Kernel {
-    fn raw(&self) -> *mut c_void {
-        self.handle.0.cast()
+    fn raw(&self) -> RawKernel {
+        RawKernel(self.handle.0.cast())
     }
 
     fn raw_program(&self) -> *mut c_void {

@@ -1,12 +1,12 @@
 use std::mem::offset_of;
 use std::ptr::null_mut;
-use std::time::{Duration, Instant};
 
 use super::event::Event;
 use super::shim::{self, Shim, check, mgpu_sycl_argument};
-use crate::backend::native::Handle;
+use crate::backend::foreign::Handle;
 use crate::backend::{self, Argument, ArgumentKind, Command};
 use crate::error::Result;
+use crate::sync::{Mutex, MutexGuard, Rank};
 
 // Arguments cross to the shim without conversion.
 const _: () = {
@@ -18,17 +18,56 @@ const _: () = {
     assert!(ArgumentKind::Local as u32 == shim::MGPU_SYCL_LOCAL);
 };
 
-/// Beside a wait longer than this, an event costs nothing.
-const BRIEF_WAIT: Duration = Duration::from_millis(1);
+/// SYCL is given the chance to release what finished commands held, once in this many waits.
+const WAITS_BETWEEN_RELEASES: u32 = 32;
 
-pub struct Queue {
-    pub shim: &'static Shim,
-    pub handle: Handle<shim::mgpu_sycl_queue>,
-    /// Over OpenCL, SYCL's own test would enqueue a marker each time it is asked.
-    pub answers_idle: bool,
+pub struct SyclQueue {
+    shim: &'static Shim,
+    handle: Handle<shim::mgpu_sycl_queue>,
+    /// Over Level Zero, SYCL's wait for a queue holds a lock that submissions need.
+    wait_stops_submissions: bool,
+    /// Locked for each submission.
+    counts: Mutex<Counts>,
 }
 
-impl backend::Queue for Queue {
+#[derive(Default)]
+struct Counts {
+    submissions: u64,
+    waits: u32,
+}
+
+impl SyclQueue {
+    pub fn new(
+        shim: &'static Shim,
+        queue: *mut shim::mgpu_sycl_queue,
+        is_level_zero: bool,
+    ) -> Self {
+        let counts = Mutex::new(Rank::DriverQueue, Counts::default());
+        Self { shim, handle: Handle(queue), wait_stops_submissions: is_level_zero, counts }
+    }
+
+    #[inline(always)]
+    fn begin_submission(&self) -> MutexGuard<'_, Counts> {
+        let mut counts = self.counts.lock();
+        counts.submissions += 1;
+        counts
+    }
+
+    /// The caller has begun a submission.
+    fn barrier(&self) -> Result<Box<dyn backend::Event>> {
+        let mut handle = null_mut();
+        // SAFETY: the queue is the shim's.
+        unsafe { check("record an event", self.shim.mgpu_sycl_mark(self.handle.0, &mut handle)) }?;
+        Ok(Event::boxed(self.shim, handle))
+    }
+
+    fn wait_for_queue(&self) -> Result<()> {
+        // SAFETY: the queue is the shim's.
+        unsafe { check("wait for a queue", self.shim.mgpu_sycl_finish(self.handle.0)) }
+    }
+}
+
+impl backend::DriverQueue for SyclQueue {
     unsafe fn submit(
         &self,
         command: &Command,
@@ -36,27 +75,32 @@ impl backend::Queue for Queue {
     ) -> Result<Option<Box<dyn backend::Event>>> {
         let (shim, queue, mut handle) = (self.shim, self.handle.0, null_mut());
         let event = if watch { &raw mut handle } else { null_mut() };
+        let _alone = self.begin_submission();
         // SAFETY: the caller keeps the memory and the kernel valid; SYCL copies the rest.
         unsafe {
             match *command {
                 Command::Launch(ref launch) => {
                     let message = shim.mgpu_sycl_launch(
                         queue,
-                        launch.kernel.cast(),
+                        launch.kernel.0.cast(),
                         launch.grid.as_ptr(),
-                        launch.block.as_ptr(),
+                        launch.group.as_ptr(),
                         launch.arguments.as_ptr().cast(),
                         launch.arguments.len(),
                         event,
                     );
                     check("launch", message)
                 }
-                Command::Copy { to, from, bytes } => {
-                    check("copy", shim.mgpu_sycl_copy(queue, to as _, from as _, bytes, event))
-                }
+                Command::Copy { to, from, bytes, .. } => check(
+                    "copy",
+                    shim.mgpu_sycl_copy(queue, to.pointer(), from.pointer(), bytes, event),
+                ),
                 Command::Fill { to, pattern, bytes } => {
                     let (value, width) = (pattern.as_ptr().cast(), pattern.len());
-                    check("fill", shim.mgpu_sycl_fill(queue, to as _, value, width, bytes, event))
+                    check(
+                        "fill",
+                        shim.mgpu_sycl_fill(queue, to.pointer(), value, width, bytes, event),
+                    )
                 }
             }
         }?;
@@ -64,44 +108,40 @@ impl backend::Queue for Queue {
     }
 
     fn mark(&self) -> Result<Box<dyn backend::Event>> {
-        let mut handle = null_mut();
-        // SAFETY: the queue is the shim's.
-        unsafe { check("record an event", self.shim.mgpu_sycl_mark(self.handle.0, &mut handle)) }?;
-        Ok(Event::boxed(self.shim, handle))
+        let _alone = self.begin_submission();
+        self.barrier()
     }
 
     unsafe fn wait_for(&self, event: &dyn backend::Event) -> Result<()> {
+        let _alone = self.begin_submission();
         // SAFETY: an event of the same platform is one of the shim's.
         unsafe {
-            let message = self.shim.mgpu_sycl_wait_for(self.handle.0, event.raw().cast());
+            let message = self.shim.mgpu_sycl_wait_for(self.handle.0, event.raw().0.cast());
             check("queue a wait", message)
         }
     }
 
     fn finish(&self) -> Result<()> {
-        // Over Level Zero, SYCL's wait for a queue holds a lock that submissions need, so it comes
-        // only once the queue is idle, to let SYCL release what it has kept.
-        let began = Instant::now();
-        while self.is_idle()? == Some(false) {
-            if began.elapsed() > BRIEF_WAIT {
-                // SYCL itself lets this race with submissions.
-                self.mark()?.wait()?;
-                if self.is_idle()? == Some(false) {
-                    return Ok(());
-                }
-            }
+        if !self.wait_stops_submissions {
+            return self.wait_for_queue();
         }
-        // SAFETY: the queue is the shim's.
-        unsafe { check("wait for a queue", self.shim.mgpu_sycl_finish(self.handle.0)) }
+        let counts = self.begin_submission();
+        let (event, submissions) = (self.barrier()?, counts.submissions);
+        drop(counts);
+        event.wait()?;
+        let mut counts = self.counts.lock();
+        counts.waits += 1;
+        if counts.waits >= WAITS_BETWEEN_RELEASES && counts.submissions == submissions {
+            counts.waits = 0;
+            // The queue is idle and stays so under the lock, so this returns at once.
+            self.wait_for_queue()?;
+        }
+        Ok(())
     }
 
+    /// SYCL's own test is of no use. After a submission with no event, its first Level Zero
+    /// adapter says "busy" without asking the driver, and its second races with submissions.
     fn is_idle(&self) -> Result<Option<bool>> {
-        if !self.answers_idle {
-            return Ok(None);
-        }
-        let mut idle = false;
-        // SAFETY: the queue is the shim's.
-        unsafe { check("query a queue", self.shim.mgpu_sycl_is_idle(self.handle.0, &mut idle)) }?;
-        Ok(Some(idle))
+        Ok(None)
     }
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::version;
-use crate::backend::native::with_sources;
+use crate::backend::foreign::with_sources;
 use crate::error::{Error, Result};
 
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, dead_code, non_camel_case_types)]
@@ -68,6 +68,7 @@ fn write_to_memory_file() -> io::Result<String> {
 /// `message` is that value, and is not used again.
 #[inline]
 pub unsafe fn check(action: &'static str, message: *const c_char) -> Result<()> {
+    crate::sync::assert_no_table_is_locked();
     if message.is_null() {
         return Ok(());
     }

@@ -1,277 +1,208 @@
-//! Launches. Once a kernel has run, launching it again allocates nothing.
+//! Launches. Every launch takes the same steps, and each step checks only what has changed since
+//! the kernel's last launch. One whose pointers are all known allocates nothing.
 
-mod instance;
-mod reach;
-mod repeat;
+mod bind;
+mod configure;
 mod shape;
 
-use super::handle::Handle;
-use super::modules::support::too_much_local_memory;
-use super::modules::{self, Function, Module};
+use super::address_space::AddressSpace;
+use super::checker::Checker;
+use super::devices::Devices;
+use super::handle::KernelHandle;
+use super::memory::Allocator;
 use super::profiler::Work;
-use super::registration::{Regions, pause};
-use super::{Runtime, Stream};
-use crate::backend::{Command, Launch};
+use super::programs::{Function, Instance, Module, Parameters, Programs, Variant};
+use super::registration::Registry;
+use super::schedule::{Queue, Scheduler, Stream, Topic};
+use crate::backend::{Address, Command, Launch};
 use crate::error::{Error, Result};
-use instance::Slot;
-pub use instance::{Instance, Parameters};
-use reach::Reach;
+use bind::Reached;
 pub use shape::Shape;
-use shape::Sizes;
 
-/// `gpu.dynamic_shared_memory` is built in powers of two from this size, to bound the rebuilds.
-const SMALLEST_DYNAMIC_LOCAL: u64 = 1024;
+pub struct Launcher {
+    pub(super) devices: &'static Devices,
+    pub(super) scheduler: &'static Scheduler,
+    pub(super) checker: Option<&'static Checker>,
+    pub(super) allocator: &'static Allocator,
+    pub(super) registry: &'static Registry,
+    pub(super) addresses: &'static AddressSpace,
+    pub(super) programs: &'static Programs,
+}
 
-/// A launch whose handles and sizes have been checked.
+/// A launch whose handles have been checked.
+#[derive(Clone, Copy)]
 struct Request<'a> {
     module: &'a Module,
     function: &'a Function,
-    sizes: Sizes,
-    likeness: repeat::Likeness,
-    /// What `smem` asks for a local pointer.
-    local_bytes: u64,
-    /// What `smem` asks for `gpu.dynamic_shared_memory`'s variable.
-    dynamic_local_bytes: u32,
+    shape: &'a Shape,
     stream: Stream,
     parameters: Parameters,
 }
 
-impl Runtime {
+/// Why an attempt submitted nothing. What takes time is done with no lock held, and then the launch
+/// starts again.
+enum Obstacle {
+    Failed(Error),
+    /// As `Failed`, with a cause that names the kernel already.
+    Refused(Error),
+    NoThreads,
+    Unbuilt(Variant),
+    Unbacked(Address),
+    NotAllBacked,
+    /// Binding has met the first large block.
+    WrongBuild,
+}
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Launcher {
     /// # Safety
     /// Each of `parameters` points at a value of its parameter's type. Memory that the kernel uses
-    /// and that is not from [`Runtime::allocate`] stays valid until the kernel is done.
+    /// and that is not one of our blocks stays valid until the kernel is done.
     #[inline(always)]
     pub unsafe fn launch(
-        &'static self,
-        handle: Handle,
+        &self,
+        kernel: KernelHandle,
         shape: &Shape,
         stream: Stream,
         parameters: Parameters,
     ) -> Result<()> {
-        let (module, index) = modules::module_of_function(handle)?;
-        let function = module.function(index).ok_or_else(|| handle.invalid("function"))?;
+        let (module, index) = self.programs.modules.of_kernel(kernel)?;
+        let function = module.function(index).ok_or_else(|| kernel.0.invalid("function"))?;
+        let request = Request { module: &module, function, shape, stream, parameters };
+        let mut is_out_of_spares = false;
         // SAFETY: the caller's promise.
-        unsafe {
-            match self.repeat_launch(function, shape, stream, parameters)? {
-                true => Ok(()),
-                false => self.launch_anew(&module, function, *shape, stream, parameters),
+        while let Err(obstacle) = unsafe { self.attempt(request) } {
+            if !self.overcome(obstacle, request, &mut is_out_of_spares)? {
+                break;
             }
         }
-    }
-
-    /// # Safety
-    /// As for [`Runtime::launch`].
-    #[inline(never)]
-    unsafe fn launch_anew(
-        &'static self,
-        module: &Module,
-        function: &Function,
-        shape: Shape,
-        stream: Stream,
-        parameters: Parameters,
-    ) -> Result<()> {
-        let Some(sizes) = shape.sizes().map_err(self.blame_kernel(function, stream))? else {
-            return Ok(());
-        };
-        let mut request = Request {
-            module,
-            likeness: self.likeness(&shape, parameters),
-            function,
-            sizes,
-            local_bytes: shape.local_bytes as u64,
-            dynamic_local_bytes: 0,
-            stream,
-            parameters,
-        };
-        if function.has_dynamic_local_memory {
-            request.dynamic_local_bytes = self.dynamic_local_bytes(&request)?;
-            request.local_bytes = 0;
-        }
-        // SAFETY: the caller's promise.
-        while !self.with_reclaim(|| unsafe { self.try_launch(&request) })? {}
         Ok(())
     }
 
-    /// The size to build the dynamic variable with.
-    fn dynamic_local_bytes(&self, request: &Request) -> Result<u32> {
-        let device = self.device_info(request.stream.device);
-        let signature = request.module.signature(request.function);
-        let fixed = signature.map_or(0, |signature| signature.static_local_bytes);
-        let (wanted, room) = (request.local_bytes, device.local_memory_bytes.saturating_sub(fixed));
-        if wanted > room {
-            return Err(too_much_local_memory(&request.function.name, fixed + wanted, device));
-        }
-        // Near the limit the size is exact, which leaves the rest to workgroup attributions.
-        let rounded = wanted.next_power_of_two().max(SMALLEST_DYNAMIC_LOCAL);
-        Ok(if rounded <= room / 2 { rounded } else { wanted } as u32)
-    }
-
-    /// Returns false if the launch has to start again.
-    ///
-    /// # Safety
-    /// As for [`Runtime::launch`].
-    unsafe fn try_launch(&'static self, request: &Request) -> Result<bool> {
-        let &Request { module, function, stream, .. } = request;
-        let variant = self.variant(module, stream.device, request.dynamic_local_bytes);
-        let mut instances = function.instances[stream.device].lock();
-        let Some(instance) = instances.iter_mut().find(|it| it.variant == variant) else {
-            drop(instances);
-            return self.instantiate(module, function, stream.device, variant).map(|()| false);
-        };
-        let blame = self.blame_kernel(function, stream);
-        let passed = instance.passed(request.parameters).map_err(&blame)?;
-        instance.repeatable = None;
-        let device = self.device_info(stream.device);
-        request.sizes.check(&instance.limits, device).map_err(&blame)?;
-        self.size_locals(instance, request, passed)?;
-
-        let regions = self.registry.regions();
-        // SAFETY: the caller's promise; `passed` has checked the count.
-        let bound = unsafe { self.bind(instance, request, regions.as_deref()) }.map_err(&blame)?;
-        // Binding may have met the first large block.
-        if !bound || variant != self.variant(module, stream.device, request.dynamic_local_bytes) {
-            instance.reached.mirrors.clear();
-            drop((regions, instances));
-            pause();
-            return Ok(false);
-        }
-        // SAFETY: the caller's promise, and the arguments are bound.
-        unsafe { self.submit_launch(instance, request) }.map_err(&blame)?;
-        if !(instance.prints || self.settings.check || self.profiler.is_some()) {
-            instance.repeatable = Some(request.likeness);
-        }
-        Ok(true)
-    }
-
-    fn size_locals(&self, instance: &mut Instance, request: &Request, passed: usize) -> Result<()> {
-        let device = self.device_info(request.stream.device);
-        let budget = self.settings.local_memory;
-        let total = instance.size_locals(passed, request.local_bytes, budget, device);
-        let needed = total.max(request.local_bytes);
-        if needed > device.local_memory_bytes {
-            return Err(too_much_local_memory(&request.function.name, needed, device));
-        }
-        Ok(())
-    }
-
-    /// Fills in the instance's arguments. Returns false if a registration is being changed.
-    ///
-    /// # Safety
-    /// The request has a valid value for each parameter that is not a local pointer.
-    unsafe fn bind(
+    /// Says whether there is anything left to launch.
+    #[cold]
+    fn overcome(
         &self,
-        instance: &mut Instance,
-        request: &Request,
-        regions: Option<&Regions>,
+        obstacle: Obstacle,
+        request: Request,
+        is_out_of_spares: &mut bool,
     ) -> Result<bool> {
-        let Instance { slots, arguments, reached, .. } = instance;
-        let device = request.stream.device;
-        let trusted = regions.is_none() && self.reaches_everything(device);
-        let frees = self.memory.blocks.free_count();
-        reached.mirrors.clear();
-        reached.blocks.clear();
-        for (index, (slot, argument)) in slots.iter_mut().zip(arguments).enumerate() {
-            if matches!(slot, Slot::Local { .. } | Slot::UnusedPointer) {
-                continue;
+        let Request { module, function, stream: Stream { device, .. }, .. } = request;
+        let outcome = match obstacle {
+            Obstacle::NoThreads => return Ok(false),
+            Obstacle::Refused(error) => return Err(error),
+            Obstacle::Unbuilt(variant) => {
+                return self.programs.instantiate(module, function, device, variant).map(|()| true);
             }
-            // SAFETY: the caller's promise.
-            let value = unsafe { *request.parameters.values.add(index) };
-            if value.is_null() {
-                return Err(no_value(index));
+            Obstacle::Failed(error) => Err(error),
+            Obstacle::Unbacked(address) => self.registry.back(address, device),
+            Obstacle::NotAllBacked => self.registry.back_all(device),
+            Obstacle::WrongBuild => Ok(()),
+        };
+        match outcome {
+            // One more try follows an empty pool, which another thread may just have emptied.
+            Err(error) if error.is_worth_retrying() && !*is_out_of_spares => {
+                *is_out_of_spares = !self.allocator.reclaim()?;
             }
-            // SAFETY: only called for parameters of eight bytes.
-            let read_address = || unsafe { value.cast::<usize>().read_unaligned() };
-            argument.address = match slot {
-                Slot::Pointer { known } => {
-                    let address = read_address();
-                    if trusted || address == 0 || *known == (address, frees) {
-                        argument.address = address;
-                        continue;
-                    }
-                    let reach = self.reach(address, device, regions);
-                    match reach.map_err(|error| error.context(format_args!("argument {index}")))? {
-                        Reach::Ours(block) if self.settings.check => {
-                            reached.add_block(index, block)
-                        }
-                        Reach::Ours(_) => *known = (address, frees),
-                        Reach::Mirrored(mirror) => {
-                            reached.add_mirror(mirror);
-                            argument.address = mirror.redirect(address);
-                            continue;
-                        }
-                        Reach::Other => {}
-                        Reach::Later => return Ok(false),
-                    }
-                    address
-                }
-                Slot::Opaque { value } => {
-                    *value = read_address();
-                    // An empty memref may be registered at NULL, and a zero must stay one.
-                    let regions = regions.filter(|_| *value > 1);
-                    match regions.map(|regions| self.registered(regions, *value)).transpose()? {
-                        Some(Some(Reach::Later)) => return Ok(false),
-                        Some(Some(Reach::Mirrored(mirror))) => {
-                            reached.add_mirror(mirror);
-                            *value = mirror.redirect(*value);
-                        }
-                        _ => {}
-                    }
-                    std::ptr::from_ref(value) as usize
-                }
-                Slot::Padded { host_bytes, buffer } => {
-                    // SAFETY: the value has `host_bytes`, and the buffer more.
-                    unsafe { buffer.as_mut_ptr().copy_from(value.cast(), *host_bytes) };
-                    buffer.as_ptr() as usize
-                }
-                _ => value as usize,
-            };
+            Err(error) => {
+                let error = error.context(format_args!("kernel `{}`", function.name));
+                return Err(error.on(self.devices.info(device)));
+            }
+            Ok(()) => {}
         }
         Ok(true)
     }
 
     /// # Safety
-    /// As for [`Runtime::launch`], with the instance's arguments bound.
-    unsafe fn submit_launch(
-        &'static self,
-        instance: &mut Instance,
-        request: &Request,
-    ) -> Result<()> {
-        let (reached, name) = (&mut instance.reached, &request.function.name);
-        reached.mirrors.iter().for_each(|mirror| mirror.upload());
+    /// As for [`Launcher::launch`].
+    #[inline(always)]
+    unsafe fn attempt(&self, request: Request) -> Result<(), Obstacle> {
+        let Request { function, shape, stream, parameters, .. } = request;
+        let mut instances = function.instances[stream.device].lock();
+        let instance = self.configured(&mut instances, request)?;
+        let mut reached = None;
+        // SAFETY: the caller's promise; the configuration has checked the count.
+        unsafe { self.bind(instance, parameters, stream.device, &mut reached) }?;
         let command = Command::Launch(Launch {
-            kernel: instance.kernel.raw(),
-            grid: request.sizes.grid,
-            block: request.sizes.block,
+            kernel: instance.raw,
+            grid: shape.grid.map(isize::cast_unsigned),
+            group: shape.group.map(isize::cast_unsigned),
             arguments: &instance.arguments,
         });
-        let lease = self.lease(request.stream)?;
-        let (queue, work) = (lease.queue(), || Work::Kernel(name.clone()));
-        // SAFETY: the caller's promise. Our blocks, mirrors and modules are released only behind
-        // a fence, and the instance is locked.
-        let position = unsafe { self.submit(queue, &command, instance.prints, work) }?;
-        while let Some(mirror) = reached.mirrors.pop() {
-            self.registry.pending_writes.add(mirror, queue, position);
+        let lease = self.scheduler.lease(stream)?;
+        let queue = lease.queue();
+        // SAFETY: the caller's promise. Our blocks, backings and modules are released only behind
+        // the work that may use them, and the instance is locked.
+        unsafe {
+            if reached.is_some() || instance.needs_attention {
+                let reached = reached.unwrap_or_default();
+                return self.submit_attended(queue, &command, instance, request, reached);
+            }
+            Ok(queue.submit(&command, Some(Topic::NONE), None)?)
         }
-        for (index, block) in &reached.blocks {
+    }
+
+    /// Submits a launch with all that has to come before and after it.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`].
+    #[inline(never)]
+    unsafe fn submit_attended(
+        &self,
+        queue: &'static Queue,
+        command: &Command,
+        instance: &Instance,
+        request: Request,
+        mut reached: Reached,
+    ) -> Result<(), Obstacle> {
+        let (name, roams) = (&request.function.name, instance.follows_stored_pointers);
+        if instance
+            .configuration
+            .is_some_and(|it| it.large_blocks != self.devices.has_large_blocks())
+        {
+            return Err(Obstacle::WrongBuild);
+        }
+        let _roamer = match roams {
+            true => Some(self.registry.admit_roamer(queue.device).ok_or(Obstacle::NotAllBacked)?),
+            false => None,
+        };
+        if roams {
+            reached.ready_at.extend(self.scheduler.fence_of(|queue| &queue.readying).ahead());
+        }
+        reached.ready_at.ahead().try_for_each(|point| queue.wait_for(point))?;
+        reached.pins.iter().for_each(|pin| self.registry.before_launch(pin));
+        let _pass = self.checker.map(|checker| {
+            let starts: Vec<_> = reached.blocks.iter().map(|(_, block)| block.start).collect();
+            checker.admit(queue, (!roams).then_some(&starts))
+        });
+
+        // Unregistering waits for the launches that may use the range, and for no later ones.
+        let is_unbounded = roams || reached.has_other;
+        let keys = reached.pins.iter().map(|pin| pin.key());
+        let topic = Topic(keys.fold(if is_unbounded { 2 } else { 0 }, usize::wrapping_add));
+        let watcher = self.scheduler.watcher(queue, instance.prints, || Work::Kernel(name.clone()));
+        let first = queue.submitted() + 1;
+        // SAFETY: the caller's promise.
+        let submitted = unsafe { queue.submit(command, Some(topic), watcher) };
+        // Also after a failure, since the driver may have taken the launch all the same.
+        let last = queue.end();
+        reached.pins.iter().for_each(|pin| self.registry.after_launch(pin, first, last));
+        if topic != Topic::NONE {
+            queue.host_access.raise_to(last.position);
+        }
+        if is_unbounded {
+            queue.roaming.raise_to(last.position);
+        }
+        submitted?;
+        for (checker, (index, block)) in self.checker.into_iter().cycle().zip(&reached.blocks) {
             let writer = format!("kernel `{name}`, through argument {index},");
-            self.verify_guards(queue, block, &writer).map_err(Error::past_retrying)?;
+            checker.verify_guards(queue, block, &writer).map_err(Error::past_retrying)?;
         }
         Ok(())
     }
-
-    #[inline]
-    fn blame_kernel(&self, function: &Function, stream: Stream) -> impl Fn(Error) -> Error {
-        move |error| {
-            let error = error.context(format_args!("kernel `{}`", function.name));
-            error.on(self.device_info(stream.device))
-        }
-    }
-}
-
-#[cold]
-fn no_value(index: usize) -> Error {
-    Error::new(
-        format!("the address of argument {index} is NULL"),
-        "each entry of the argument array points at a value, also when that value is a pointer",
-    )
 }

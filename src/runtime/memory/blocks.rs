@@ -2,37 +2,43 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use foldhash::HashMap;
 
-use crate::backend::MemoryKind;
+use super::KnownPointers;
+use crate::backend::{Address, DeviceIndex, MemoryKind, PerDevice};
 use crate::error::{Error, Result};
+use crate::runtime::devices::Devices;
+use crate::runtime::schedule::Point;
 use crate::sync::RwLock;
 
 /// What the driver allocated.
 #[derive(Clone, Copy)]
 pub struct Allocation {
-    pub base: usize,
+    pub base: Address,
     pub capacity: usize,
     pub kind: MemoryKind,
-    pub device: usize,
+    pub device: DeviceIndex,
 }
 
 /// The part of an allocation that the program was given.
 #[derive(Clone, Copy)]
 pub struct Block {
     pub allocation: Allocation,
-    pub start: usize,
+    pub start: Address,
     pub bytes: usize,
     /// Counts the program's allocations from 1, to name them in messages.
     pub number: u64,
     pub freed: bool,
+    /// An upload, or work on the block that the allocation held before. The program knows of
+    /// neither, so whoever uses the block on another queue waits for it.
+    pub ready_at: Option<Point>,
+    /// Some of the known pointers may lie behind its start.
+    has_inner_pointers: bool,
 }
 
 impl Block {
-    pub fn end(&self) -> usize {
+    pub fn end(&self) -> Address {
         self.start + self.bytes
     }
 }
@@ -45,68 +51,128 @@ impl fmt::Display for Block {
             MemoryKind::Host => "host",
         };
         let Self { number, bytes, start, .. } = self;
-        write!(f, "allocation #{number} ({bytes} bytes of {kind} memory at {start:#x})")
+        write!(f, "allocation #{number} ({bytes} bytes of {kind} memory at {start})")
     }
 }
 
 /// Most look-ups give a block's start, and so cost the same however many blocks there are.
 #[derive(Default)]
 struct Index {
-    by_start: HashMap<usize, Block>,
+    by_start: HashMap<Address, Block>,
     /// From an allocation's base to its block's start, which is the same for each block it holds.
-    starts: BTreeMap<usize, usize>,
+    starts: BTreeMap<Address, Address>,
+    allocations: u64,
+    live_bytes: usize,
+    peak_bytes: usize,
 }
 
 impl Index {
-    fn holding(&self, address: usize) -> Option<&Block> {
+    fn holding(&self, address: Address) -> Option<&Block> {
         self.by_start.get(&address).or_else(|| {
             let (base, start) = self.starts.range(..=address).next_back()?;
-            self.by_start.get(start).filter(|it| address - base < it.allocation.capacity)
+            self.by_start.get(start).filter(|it| address.0 - base.0 < it.allocation.capacity)
         })
+    }
+
+    /// The block that `seen` is a copy of, unless it has been freed since.
+    fn still_live(&mut self, seen: &Block) -> Option<&mut Block> {
+        self.by_start.get_mut(&seen.start).filter(|it| it.number == seen.number && !it.freed)
     }
 }
 
-#[derive(Default)]
 pub struct Blocks {
     index: RwLock<Index>,
-    allocations: AtomicU64,
-    frees: AtomicU64,
-    live_bytes: AtomicUsize,
-    peak_bytes: AtomicUsize,
+    known: PerDevice<KnownPointers>,
 }
 
 impl Blocks {
+    pub fn new(devices: &Devices) -> Self {
+        let known = devices.indices().map(|_| KnownPointers::default()).collect();
+        Self { index: RwLock::default(), known }
+    }
+
     /// Records a new block, in place of the one that its allocation last held.
-    pub fn insert(&self, allocation: Allocation, start: usize, bytes: usize) -> Block {
-        let number = self.allocations.fetch_add(1, Relaxed) + 1;
-        let block = Block { allocation, start, bytes, number, freed: false };
+    pub fn insert(
+        &self,
+        allocation: Allocation,
+        start: Address,
+        bytes: usize,
+        ready_at: Option<Point>,
+        may_be_known: bool,
+    ) -> Block {
         let mut index = self.index.write();
+        index.allocations += 1;
+        index.live_bytes += bytes;
+        index.peak_bytes = index.peak_bytes.max(index.live_bytes);
+        let (number, freed, has_inner_pointers) = (index.allocations, false, false);
+        let block = Block { allocation, start, bytes, number, freed, ready_at, has_inner_pointers };
         if index.by_start.insert(start, block).is_none() {
             index.starts.insert(allocation.base, start);
         }
-        let live = self.live_bytes.fetch_add(bytes, Relaxed) + bytes;
-        self.peak_bytes.fetch_max(live, Relaxed);
+        match ready_at {
+            Some(point) => point.queue.readying.raise_to(point.position),
+            None if may_be_known => self.known[allocation.device].insert(start),
+            None => {}
+        }
         block
     }
 
     /// The block whose allocation holds `address`.
     #[inline]
-    pub fn find(&self, address: usize) -> Option<Block> {
+    pub fn find(&self, address: Address) -> Option<Block> {
         self.index.read().holding(address).copied()
     }
 
-    pub fn mark_freed(&self, address: usize) -> Result<Block> {
+    #[inline(always)]
+    pub fn known_to(&self, device: DeviceIndex) -> &KnownPointers {
+        &self.known[device]
+    }
+
+    /// Lets launches on `device` pass `address`, which lies in `block`, with no further look.
+    pub fn make_known(&self, address: Address, block: &Block, device: DeviceIndex) {
+        let mut index = self.index.write();
+        if let Some(block) = index.still_live(block)
+            && address < block.allocation.base + block.allocation.capacity
+            && block.ready_at.is_none_or(Point::is_known_reached)
+        {
+            block.has_inner_pointers |= address != block.start;
+            self.known[device].insert(address);
+        }
+    }
+
+    fn make_unknown(&self, block: &mut Block) {
+        let Allocation { base, capacity, .. } = block.allocation;
+        for known in self.known.iter() {
+            match block.has_inner_pointers {
+                true => known.remove_within(base.0..base.0 + capacity),
+                false => known.remove(block.start),
+            }
+        }
+        block.has_inner_pointers = false;
+    }
+
+    /// `point` is behind whatever the block had to be ready at before.
+    pub fn set_ready_at(&self, block: &Block, point: Point) {
+        point.queue.readying.raise_to(point.position);
+        if let Some(block) = self.index.write().still_live(block) {
+            block.ready_at = Some(point);
+            self.make_unknown(block);
+        }
+    }
+
+    pub fn mark_freed(&self, address: Address) -> Result<Block> {
         let mut index = self.index.write();
         if let Some(block) = index.by_start.get_mut(&address).filter(|block| !block.freed) {
             block.freed = true;
-            self.frees.fetch_add(1, Release);
-            self.live_bytes.fetch_sub(block.bytes, Relaxed);
-            return Ok(*block);
+            self.make_unknown(block);
+            let block = *block;
+            index.live_bytes -= block.bytes;
+            return Ok(block);
         }
         let cause = match index.holding(address) {
             Some(block) if block.start == address => format!("double free of {block}"),
-            Some(block) => format!("{address:#x} points inside {block}, not at its start"),
-            None => format!("{address:#x} was not allocated by mgpuMemAlloc, or is already freed"),
+            Some(block) => format!("{address} points inside {block}, not at its start"),
+            None => format!("{address} was not allocated by mgpuMemAlloc, or is already freed"),
         };
         Err(Error::new(
             cause,
@@ -121,14 +187,8 @@ impl Blocks {
         }
     }
 
-    /// Changes with each free. While it stays the same, a block that was live still is.
-    #[inline]
-    pub fn free_count(&self) -> u64 {
-        self.frees.load(Acquire)
-    }
-
     pub fn peak_bytes(&self) -> usize {
-        self.peak_bytes.load(Relaxed)
+        self.index.read().peak_bytes
     }
 
     /// The blocks that have not been freed, oldest first.

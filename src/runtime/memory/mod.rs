@@ -1,209 +1,260 @@
 //! Allocation. A freed block waits behind all earlier work, then becomes a spare; spares beyond
 //! the bound go back to the driver.
+//!
+//! Once the waiting blocks pile up, an allocation takes one that only its own stream may still use.
+//! If there is none, it waits for the device to catch up.
 
 mod blocks;
+mod known_pointers;
+mod pending;
 mod spares;
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use super::checker::GUARD_BYTES;
-use super::fence::Fence;
-use super::{Runtime, byte_size};
-use crate::backend::{DeviceInfo, LARGE_BLOCK, MemoryKind};
+use super::byte_size;
+use super::checker::Checker;
+use super::devices::Devices;
+use super::schedule::{Point, Scheduler, Stream};
+use crate::backend::{
+    ALIGNMENT, Address, DeviceIndex, DeviceInfo, LARGE_BLOCK, MemoryKind, PerDevice,
+};
 use crate::error::{Error, Result};
-use crate::sync::Mutex;
-pub use blocks::Block;
-use blocks::{Allocation, Blocks};
+use crate::sync::{Mutex, Rank};
+pub use blocks::{Allocation, Block, Blocks};
+pub use known_pointers::KnownPointers;
+use pending::Pending;
 use spares::{Spares, size_class};
 
 /// A device keeps this much for reuse, or a quarter of its memory if that is less.
 const MAX_SPARE_BYTES: u64 = 1 << 30;
+/// While there is a backlog of frees, this much is still allocated without a wait.
+const GROWTH_BEFORE_BRAKING: usize = 32 << 20;
+/// The brake must not hold for ever, since a kernel may be waiting for the host. So memory grows
+/// by this much a second behind work that does not end.
+const BRAKED_BYTES_PER_SECOND: f64 = (16 << 20) as f64;
+const LONGEST_BRAKING: Duration = Duration::from_secs(10);
 
-pub struct Memory {
+pub struct Allocator {
+    devices: &'static Devices,
+    scheduler: &'static Scheduler,
+    checker: Option<&'static Checker>,
+    force_shared: bool,
     pub blocks: Blocks,
     pool: Mutex<Pool>,
-    /// A block beyond [`LARGE_BLOCK`] has been seen, so kernels must be built for such blocks.
-    pub has_large_blocks: AtomicBool,
 }
 
 struct Pool {
-    /// Freed, but perhaps still in use. In the order of their fences.
-    pending: VecDeque<(Fence, Allocation)>,
-    pending_bytes: usize,
-    /// One for each device.
-    spares: Vec<Spares>,
+    pending: Pending,
+    spares: PerDevice<Spares>,
+    /// Left the spares, and are to go back to the driver.
+    surplus: Vec<Allocation>,
+    /// What the driver has been asked for since the backlog began.
+    growth: usize,
 }
 
-impl Memory {
-    pub fn new(devices: &[DeviceInfo]) -> Self {
+/// An allocation, and the point before which only one queue may use it.
+type Obtained = (Allocation, Option<Point>);
+
+impl Allocator {
+    pub fn new(
+        devices: &'static Devices,
+        scheduler: &'static Scheduler,
+        checker: Option<&'static Checker>,
+        force_shared: bool,
+    ) -> Self {
         let limit = |device: &DeviceInfo| (device.memory_bytes / 4).min(MAX_SPARE_BYTES) as usize;
-        Self {
-            blocks: Blocks::default(),
-            pool: Mutex::new(Pool {
-                pending: VecDeque::new(),
-                pending_bytes: 0,
-                spares: devices.iter().map(limit).map(Spares::new).collect(),
-            }),
-            has_large_blocks: AtomicBool::new(false),
-        }
+        let spares = devices.all().iter().map(limit).map(Spares::new).collect();
+        let pool = Pool { pending: Pending::default(), spares, surplus: Vec::new(), growth: 0 };
+        let (blocks, pool) = (Blocks::new(devices), Mutex::new(Rank::Table, pool));
+        Self { devices, scheduler, checker, force_shared, blocks, pool }
     }
 
-    /// Called for all memory that kernels may reach, before any is launched on it.
-    pub fn note_block_size(&self, bytes: usize) {
-        if bytes > LARGE_BLOCK {
-            self.has_large_blocks.store(true, Relaxed);
-        }
-    }
-
-    pub fn peak_bytes(&self) -> usize {
-        self.blocks.peak_bytes()
-    }
-}
-
-impl Pool {
-    /// Turns the pending frees whose work is done into spares. Returns those that do not fit.
-    fn collect(&mut self) -> Result<Vec<Allocation>> {
-        let mut surplus = Vec::new();
-        while let Some((fence, allocation)) = self.pending.front_mut()
-            && fence.is_passed()?
-        {
-            self.pending_bytes -= allocation.capacity;
-            self.spares[allocation.device].put(*allocation, &mut surplus);
-            self.pending.pop_front();
-        }
-        Ok(surplus)
-    }
-}
-
-impl Runtime {
-    /// Zero bytes give a null address.
-    pub fn allocate(&'static self, device: usize, bytes: usize, shared: bool) -> Result<usize> {
+    /// The block is fit for any stream. Zero bytes give a null address.
+    pub fn allocate(&self, stream: Stream, bytes: usize, shared: bool) -> Result<Address> {
         if bytes == 0 {
-            return Ok(0);
+            return Ok(Address::NULL);
         }
-        let (kind, name) = match shared || self.settings.force_shared {
+        let (kind, name) = match shared || self.force_shared {
             true => (MemoryKind::Shared, "shared"),
             false => (MemoryKind::Device, "device"),
         };
-        let guard = if self.settings.check { GUARD_BYTES } else { 0 };
-        let obtained = self.obtain(device, kind, bytes.saturating_add(2 * guard));
-        let allocation = obtained.map_err(|error| {
-            let info = self.device_info(device);
+        let margins = self.checker.map_or(0, |checker| checker.margins(stream.device, kind));
+        let obtained = self.obtain(stream, kind, bytes.saturating_add(margins));
+        let (allocation, ready_at) = obtained.map_err(|error| {
+            let info = self.devices.info(stream.device);
             let (wanted, total) = (byte_size(bytes as u64), byte_size(info.memory_bytes));
             let context = format!(
                 "cannot allocate {bytes} bytes ({wanted}) of {name} memory on a device with {total}"
             );
             error.context(context).on(info)
         })?;
-        let block = self.memory.blocks.insert(allocation, allocation.base + guard, bytes);
-        if self.settings.check {
-            self.poison_new(&block)?;
-        }
+        let Some(checker) = self.checker else {
+            return Ok(self
+                .blocks
+                .insert(allocation, allocation.base, bytes, ready_at, true)
+                .start);
+        };
+        let block =
+            self.blocks.insert(allocation, checker.start_in(&allocation), bytes, None, false);
+        let prepared = checker.prepare(&block);
+        prepared
+            .inspect_err(|_| drop(self.blocks.mark_freed(block.start).map(|it| self.retire(it))))?;
         Ok(block.start)
     }
 
-    /// Never blocks: the block is kept until all work so far, on any stream, is done.
-    pub fn free(&'static self, address: usize) -> Result<()> {
-        if address == 0 {
+    /// Never blocks: the block is kept until all work so far, on any stream, is done. It is freed
+    /// even if the driver then fails.
+    pub fn free(&self, address: Address) -> Result<()> {
+        if address == Address::NULL {
             return Ok(());
         }
-        let block = self.memory.blocks.mark_freed(address)?;
-        if self.settings.check {
-            self.poison_freed(&block)?;
-        }
-        let fence = self.fence()?;
-        let mut pool = self.memory.pool.lock();
-        pool.pending.push_back((fence, block.allocation));
-        pool.pending_bytes += block.allocation.capacity;
-        let surplus = pool.collect()?;
-        drop(pool);
-        self.release(&surplus)
+        let block = self.blocks.mark_freed(address)?;
+        let checked = self.checker.map_or(Ok(()), |checker| checker.poison_freed(&block));
+        checked.and(self.retire(block))
+    }
+
+    fn retire(&self, block: Block) -> Result<()> {
+        let fence = self.scheduler.fence();
+        self.pool.lock().pending.push(fence, block.allocation);
+        self.collect()
     }
 
     /// The bytes from `address` to the end of its block, if that is a live one of ours.
-    pub fn room(&self, address: usize) -> Option<usize> {
-        let block = self.memory.blocks.find(address)?;
-        (!block.freed && address >= block.start).then(|| block.end().saturating_sub(address))
+    pub fn room(&self, address: Address) -> Option<usize> {
+        let block = self.blocks.find(address)?;
+        (!block.freed && address >= block.start).then(|| block.end().0.saturating_sub(address.0))
     }
 
-    fn obtain(&'static self, device: usize, kind: MemoryKind, bytes: usize) -> Result<Allocation> {
-        let info = self.device_info(device);
+    fn obtain(&self, stream: Stream, kind: MemoryKind, bytes: usize) -> Result<Obtained> {
         let class = size_class(bytes).filter(|&class| isize::try_from(class).is_ok());
         let class = class.ok_or_else(|| {
             Error::new("no address space is that large", "check for a negative size")
         })?;
         // Rounding must not be what makes a block large.
         let class = if class > LARGE_BLOCK { bytes } else { class };
-
-        let mut pool = self.memory.pool.lock();
-        let surplus = pool.collect()?;
-        // The checker reuses nothing, so that a stale pointer stays recognisable.
-        let reuse = !self.settings.check;
-        let spare = reuse.then(|| pool.spares[device].take(kind, class)).flatten();
-        let backlog = pool.pending_bytes as u64;
-        drop(pool);
-        self.release(&surplus)?;
-        if let Some(spare) = spare {
-            return Ok(spare);
+        // A GPU's driver moves a shared block only if an argument points into it, so one that
+        // points just past the end must still do so.
+        let padding = if kind == MemoryKind::Shared && bytes >= ALIGNMENT { ALIGNMENT } else { 0 };
+        let (class, bytes) = (class + padding, bytes + padding);
+        if let Some(spare) = self.take_spare(stream.device, kind, class) {
+            return Ok((spare, None));
         }
-
-        // Memory that is the host's is overcommitted: no error comes, the process just gets killed.
-        if backlog > info.memory_bytes / 2 {
-            self.reclaim_memory()?;
+        if let Some(obtained) = self.catch_up(stream, kind, class)? {
+            return Ok(obtained);
         }
-        let attempt = |capacity| {
-            let base = self.platform.allocate(device, kind, capacity)?;
+        let device = stream.device;
+        let attempt = |capacity: usize| {
+            let base = self.devices.allocate(device, kind, capacity)?;
             Ok(Allocation { base, capacity, kind, device })
         };
-        let allocation = attempt(class).or_else(|error: Error| match error.is_out_of_memory() {
-            true => self.with_reclaim(|| attempt(bytes)),
-            false => Err(error),
-        })?;
-        self.memory.note_block_size(allocation.capacity);
-        Ok(allocation)
+        let allocation =
+            attempt(class).or_else(|error: Error| match error.is_worth_retrying() {
+                true => self.with_reclaim(|| attempt(bytes)),
+                false => Err(error),
+            })?;
+        self.devices.note_block_size(allocation.capacity);
+        Ok((allocation, None))
+    }
+
+    /// The checker reuses nothing, so that a stale pointer stays recognisable.
+    fn take_spare(
+        &self,
+        device: DeviceIndex,
+        kind: MemoryKind,
+        class: usize,
+    ) -> Option<Allocation> {
+        self.checker.is_none().then(|| self.pool.lock().spares[device].take(kind, class))?
+    }
+
+    /// Looks among the pending frees, and holds the program back while they are too many.
+    fn catch_up(&self, stream: Stream, kind: MemoryKind, class: usize) -> Result<Option<Obtained>> {
+        let patience = Duration::from_secs_f64(class as f64 / BRAKED_BYTES_PER_SECOND);
+        let deadline = Instant::now() + patience.min(LONGEST_BRAKING);
+        loop {
+            self.collect()?;
+            if let Some(spare) = self.take_spare(stream.device, kind, class) {
+                return Ok(Some((spare, None)));
+            }
+            let reusable = self.checker.is_none() && kind == MemoryKind::Device;
+            let own = reusable.then(|| self.scheduler.find(stream)).flatten();
+            let mut pool = self.pool.lock();
+            if !pool.pending.is_backlog() {
+                pool.growth = 0;
+                return Ok(None);
+            }
+            if let Some(obtained) = own.and_then(|it| pool.pending.take_behind(it.queue(), class)) {
+                return Ok(Some(obtained));
+            }
+            let (backlog, oldest) = (pool.pending.bytes() as u64, pool.pending.oldest_fence());
+            let is_allowed = pool.growth + class <= GROWTH_BEFORE_BRAKING;
+            pool.growth += if is_allowed { class } else { 0 };
+            drop(pool);
+            // Memory that is the host's is overcommitted: no error comes, the process gets killed.
+            if backlog > self.devices.info(stream.device).memory_bytes / 2 {
+                return self.reclaim().map(|_| None);
+            }
+            if is_allowed || !oldest.unwrap_or_default().wait_until(deadline)? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Turns the pending frees whose work is done into spares, and releases those that do not fit.
+    fn collect(&self) -> Result<()> {
+        loop {
+            let mut locked = self.pool.lock();
+            let pool = &mut *locked;
+            while let Some(allocation) = pool.pending.pop_known_passed() {
+                pool.spares[allocation.device].put(allocation, &mut pool.surplus);
+            }
+            let (oldest, surplus) =
+                (pool.pending.oldest_fence(), std::mem::take(&mut pool.surplus));
+            drop(locked);
+            self.release(&surplus)?;
+            if !oldest.map_or(Ok(false), |fence| fence.is_passed())? {
+                return Ok(());
+            }
+        }
     }
 
     /// Repeats `attempt` while it runs out of memory and there is some to give back.
     #[inline]
-    pub(super) fn with_reclaim<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn with_reclaim<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let mut exhausted = false;
         loop {
             match attempt() {
                 // One more try follows an empty pool, which another thread may just have emptied.
-                Err(error) if error.is_out_of_memory() && !exhausted => {
-                    exhausted = !self.reclaim_memory()?;
+                Err(error) if error.is_worth_retrying() && !exhausted => {
+                    exhausted = !self.reclaim()?;
                 }
                 outcome => return outcome,
             }
         }
     }
 
-    /// Waits for the pending frees and empties the pool. Says whether that released anything.
+    /// Waits for the pending frees and empties the pool. Says whether there was anything in it.
     #[cold]
-    fn reclaim_memory(&self) -> Result<bool> {
-        let pool = self.memory.pool.lock();
-        let fences: Vec<_> = pool.pending.iter().map(|it| it.0.clone()).collect();
+    pub fn reclaim(&self) -> Result<bool> {
+        let pool = self.pool.lock();
+        let (had_pending, fence) = (pool.pending.bytes() > 0, pool.pending.all_fences());
         drop(pool);
-        fences.iter().try_for_each(Fence::wait)?;
-
-        let mut pool = self.memory.pool.lock();
-        let mut surplus = pool.collect()?;
-        for spares in &mut pool.spares {
-            spares.shrink_to(0, &mut surplus);
-        }
-        drop(pool);
+        fence.wait()?;
+        self.collect()?;
+        let mut surplus = Vec::new();
+        self.pool.lock().spares.iter_mut().for_each(|spares| spares.shrink_to(0, &mut surplus));
         self.release(&surplus)?;
-        Ok(!surplus.is_empty() || !fences.is_empty())
+        Ok(had_pending || !surplus.is_empty())
     }
 
+    /// Goes on past a failure, so that one does not lose them all.
     fn release(&self, allocations: &[Allocation]) -> Result<()> {
+        let mut outcome = Ok(());
         for allocation in allocations {
             // Forgotten first, because the driver may give the address to another thread.
-            self.memory.blocks.forget(allocation);
+            self.blocks.forget(allocation);
             // SAFETY: the allocation has left the pool, after its fence was passed.
-            unsafe { self.platform.free(allocation.base) }?;
+            outcome = outcome.and(unsafe { self.devices.free(allocation.base) });
         }
-        Ok(())
+        outcome
     }
 }

@@ -66,9 +66,11 @@ impl Spares {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::{Address, DeviceIndex};
 
     fn allocation(base: usize, capacity: usize) -> Allocation {
-        Allocation { base, capacity, kind: MemoryKind::Device, device: 0 }
+        let (kind, device) = (MemoryKind::Device, DeviceIndex::FIRST);
+        Allocation { base: Address(base), capacity, kind, device }
     }
 
     #[test]
@@ -88,9 +90,9 @@ mod tests {
             spares.put(allocation(base, 128), &mut surplus);
         }
         spares.put(allocation(4, 512), &mut surplus);
-        assert_eq!(surplus.iter().map(|it| it.base).collect::<Vec<_>>(), [1, 4]);
+        assert_eq!(surplus.iter().map(|it| it.base.0).collect::<Vec<_>>(), [1, 4]);
         assert!(spares.take(MemoryKind::Shared, 128).is_none());
         assert!(spares.take(MemoryKind::Device, 64).is_none());
-        assert_eq!(spares.take(MemoryKind::Device, 128).unwrap().base, 3);
+        assert_eq!(spares.take(MemoryKind::Device, 128).unwrap().base.0, 3);
     }
 }

@@ -6,17 +6,22 @@ mod trace;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::queue::{Queue, Watcher};
+use super::schedule::{Queue, Watcher};
 use crate::config::Profile;
 use crate::error::{Result, print_to_stderr};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, Rank};
 use table::Table;
 use trace::Trace;
 
+#[derive(Clone)]
 pub enum Work {
     Kernel(Arc<str>),
-    /// With its size in bytes.
-    Transfer(Direction, usize),
+    /// One piece of a copy or a fill.
+    Transfer {
+        direction: Direction,
+        bytes: usize,
+        is_first: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,10 +50,10 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    pub(super) fn new(profile: &Profile) -> Result<Self> {
+    pub fn new(profile: &Profile) -> Result<Self> {
         let trace = match profile {
             Profile::Table => None,
-            Profile::TableAndTrace(path) => Some(Mutex::new(Trace::create(path)?)),
+            Profile::TableAndTrace(path) => Some(Mutex::new(Rank::Table, Trace::create(path)?)),
         };
         Ok(Self { began: Instant::now(), table: Mutex::default(), trace })
     }
@@ -58,7 +63,7 @@ impl Profiler {
     }
 
     /// What to do when a command that is about to be submitted has run.
-    pub(super) fn watcher(&'static self, queue: &'static Queue, work: Work) -> Watcher {
+    pub fn watcher(&'static self, queue: &'static Queue, work: Work) -> Watcher {
         let submitted = self.began.elapsed();
         Box::new(move |event| {
             let times = event.device_times()?;
@@ -71,7 +76,7 @@ impl Profiler {
         })
     }
 
-    pub(super) fn record_build(&self, began: Instant, from_disk: bool) {
+    pub fn record_build(&self, began: Instant, from_disk: bool) {
         self.table.lock().add_build(began.elapsed(), from_disk);
         self.record_call(if from_disk { "load from the disk cache" } else { "build" }, began);
     }
@@ -84,7 +89,7 @@ impl Profiler {
         }
     }
 
-    pub(super) fn finish(&self, peak_bytes: usize) -> Result<()> {
+    pub fn finish(&self, peak_bytes: usize) -> Result<()> {
         print_to_stderr(&self.table.lock().render(peak_bytes as u64));
         self.trace.as_ref().map_or(Ok(()), |trace| trace.lock().close())
     }

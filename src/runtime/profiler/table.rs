@@ -61,9 +61,9 @@ impl Table {
     pub fn add(&mut self, work: &Work, nanoseconds: u64) {
         match work {
             Work::Kernel(name) => self.kernels.entry(name.clone()).or_default().add(nanoseconds),
-            Work::Transfer(direction, bytes) => {
+            Work::Transfer { direction, bytes, is_first } => {
                 let transfers = self.transfers.entry(*direction).or_default();
-                transfers.count += 1;
+                transfers.count += u64::from(*is_first);
                 transfers.bytes += *bytes as u64;
                 transfers.nanoseconds = transfers.nanoseconds.saturating_add(nanoseconds);
             }

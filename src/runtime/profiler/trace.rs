@@ -10,8 +10,8 @@ use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::Work;
-use crate::error::{Error, Result, print_to_stderr};
-use crate::runtime::queue::Queue;
+use crate::error::{Error, ErrorKind, Result, print_to_stderr};
+use crate::runtime::schedule::Queue;
 
 /// About 500 MB, which is as much as a viewer opens. The table goes on counting.
 const MAX_SPANS: u64 = 5_000_000;
@@ -65,11 +65,11 @@ impl Trace {
         // each command inside its window.
         let earliest = window.start.as_nanos() as i128 - i128::from(times.start);
         let latest = window.end.as_nanos() as i128 - i128::from(times.end);
-        let offset = self.clock_offsets.entry(queue.device).or_insert(earliest);
+        let offset = self.clock_offsets.entry(queue.device.0).or_insert(earliest);
         if *offset > latest || *offset < earliest {
             *offset = earliest;
         }
-        let track = (HOST + 1 + queue.device, queue.number + 1);
+        let track = (HOST + 1 + queue.device.0, queue.number + 1);
         // Spans of one track must not overlap.
         let track_end = self.track_ends.entry(track).or_default();
         let start = (i128::from(times.start) + *offset).max(*track_end);
@@ -77,7 +77,7 @@ impl Trace {
         let span = start..*track_end;
         match work {
             Work::Kernel(name) => self.add_span(track, name, span, json!({})),
-            Work::Transfer(direction, bytes) => {
+            Work::Transfer { direction, bytes, .. } => {
                 self.add_span(track, direction.name(), span, json!({"bytes": bytes}));
             }
         }
@@ -131,7 +131,8 @@ impl Trace {
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Error {
-    Error::new(
+    Error::of(
+        ErrorKind::Io,
         format!("cannot write the trace {}: {error}", path.display()),
         "set MGPU_PROFILE to a path in a writable folder, or to 1 for the table alone",
     )

@@ -6,10 +6,11 @@
 
 use std::ops::Range;
 
-use crate::backend::{MemoryKind, Platform};
-use crate::error::{Error, Result};
+use crate::backend::{Address, DeviceIndex, MemoryKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::devices::Devices;
 use crate::runtime::host_pages::{self, PAGE};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, Rank};
 
 /// A mirrored address keeps the original's alignment up to this, which covers every vector type.
 const KEPT_ALIGNMENT: usize = 128;
@@ -17,54 +18,54 @@ const KEPT_ALIGNMENT: usize = 128;
 const CHUNK: usize = 16 * PAGE;
 
 pub struct Mirror {
-    platform: &'static dyn Platform,
-    allocation: usize,
+    devices: &'static Devices,
+    allocation: Address,
     /// The host address of the first byte, and that byte's address in the mirror.
     host_start: usize,
     start: usize,
-    contents: Mutex<Contents>,
-}
-
-struct Contents {
-    shadow: Vec<u8>,
-    /// The host ranges that are kept in step: sorted, and not overlapping.
+    /// The host ranges that are kept in step.
     ranges: Vec<Range<usize>>,
+    shadow: Mutex<Vec<u8>>,
 }
 
 impl Mirror {
-    pub fn new(platform: &'static dyn Platform, span: &Range<usize>) -> Result<Self> {
-        let allocation = platform.allocate(0, MemoryKind::Host, span.len() + KEPT_ALIGNMENT)?;
-        let start = allocation + span.start.wrapping_sub(allocation) % KEPT_ALIGNMENT;
-        // SAFETY: the allocation is new, is host memory, and has room for the span from `start`.
-        unsafe { std::ptr::write_bytes(start as *mut u8, 0, span.len()) };
-        let contents = Contents { shadow: vec![0; span.len()], ranges: Vec::new() };
-        Ok(Self {
-            platform,
-            allocation,
-            host_start: span.start,
-            start,
-            contents: Mutex::new(contents),
-        })
-    }
-
-    /// Adds a host range, within the span, to what is kept in step.
-    pub fn cover(&self, range: Range<usize>) {
-        let ranges = &mut self.contents.lock().ranges;
-        let first = ranges.partition_point(|it| it.end < range.start);
-        let end = ranges.partition_point(|it| it.start <= range.end);
-        let union = |a: Range<usize>, b: &Range<usize>| a.start.min(b.start)..a.end.max(b.end);
-        let merged = ranges[first..end].iter().fold(range, union);
-        ranges.splice(first..end, [merged]);
+    /// `ranges` lie in `span`, and are readable.
+    pub fn new(
+        devices: &'static Devices,
+        span: &Range<usize>,
+        ranges: Vec<Range<usize>>,
+    ) -> Result<Self> {
+        let bytes = span.len() + KEPT_ALIGNMENT;
+        let allocation = devices.allocate(DeviceIndex::FIRST, MemoryKind::Host, bytes)?;
+        let start = allocation.0 + span.start.wrapping_sub(allocation.0) % KEPT_ALIGNMENT;
+        let mut shadow = vec![0u8; span.len()];
+        for range in &ranges {
+            let offset = range.start - span.start;
+            let shadow = shadow[offset..][..range.len()].as_mut_ptr().cast();
+            // SAFETY: the range is readable. The allocation is new host memory, with room for the
+            // span from `start`.
+            unsafe {
+                libc::memcpy(shadow, range.start as _, range.len());
+                libc::memcpy((start + offset) as _, shadow, range.len());
+            }
+        }
+        let shadow = Mutex::new(Rank::Mirror, shadow);
+        Ok(Self { devices, allocation, host_start: span.start, start, ranges, shadow })
     }
 
     pub fn redirect(&self, host_address: usize) -> usize {
         self.start + (host_address - self.host_start)
     }
 
-    /// Brings the host's writes into the mirror.
+    /// False if the program has freed some of the memory without unregistering it.
+    pub fn is_intact(&self) -> bool {
+        self.ranges.iter().cloned().all(host_pages::is_readable)
+    }
+
+    /// Brings the host's writes into a mirror that has just been seen to be intact.
     pub fn upload(&self) {
-        let Contents { shadow, ranges } = &mut *self.contents.lock();
-        let mut upload = |piece: Range<usize>| {
+        let shadow = &mut *self.shadow.lock();
+        for piece in self.ranges.iter().flat_map(|range| pieces(range, CHUNK)) {
             let shadow = &mut shadow[piece.start - self.host_start..][..piece.len()];
             // SAFETY: the piece is readable, and lies in the span.
             unsafe {
@@ -72,22 +73,13 @@ impl Mirror {
                     move_changes(piece.start, self.redirect(piece.start), shadow);
                 }
             }
-        };
-        for range in ranges.iter() {
-            // A range that was freed without unregistering may be unmapped by now, in part.
-            if host_pages::is_readable(range.clone()) {
-                pieces(range, CHUNK).for_each(&mut upload);
-            } else {
-                let readable = |page: &Range<usize>| host_pages::is_readable(page.clone());
-                pieces(range, PAGE).filter(readable).for_each(&mut upload);
-            }
         }
     }
 
-    /// Brings the devices' writes out to the host.
+    /// Brings the devices' writes out to the host. Those that it cannot take are undone.
     pub fn write_back(&self) -> Result<()> {
-        let Contents { shadow, ranges } = &mut *self.contents.lock();
-        for chunk in ranges.iter().flat_map(|range| pieces(range, CHUNK)) {
+        let (shadow, mut outcome) = (&mut *self.shadow.lock(), Ok(()));
+        for chunk in self.ranges.iter().flat_map(|range| pieces(range, CHUNK)) {
             let is_changed = |shadow: &[u8], piece: &Range<usize>| {
                 let shadow = &shadow[piece.start - self.host_start..][..piece.len()];
                 // SAFETY: the piece lies in the span.
@@ -101,27 +93,32 @@ impl Mirror {
                 if !is_changed(shadow, &page) {
                     continue;
                 }
-                if !all_writable && !host_pages::is_writable(page.clone()) {
-                    return Err(unwritable(page.start));
-                }
+                let mirrored = self.redirect(page.start);
                 let shadow = &mut shadow[page.start - self.host_start..][..page.len()];
-                // SAFETY: the page is writable, and lies in the span.
-                unsafe { move_changes(self.redirect(page.start), page.start, shadow) };
+                if all_writable || host_pages::is_writable(page.clone()) {
+                    // SAFETY: the page is writable, and lies in the span.
+                    unsafe { move_changes(mirrored, page.start, shadow) };
+                } else {
+                    // SAFETY: the page lies in the span.
+                    unsafe { libc::memcpy(mirrored as _, shadow.as_ptr().cast(), page.len()) };
+                    outcome = outcome.and_then(|()| Err(unwritable(page.start)));
+                }
             }
         }
-        Ok(())
+        outcome
     }
 }
 
 impl Drop for Mirror {
     fn drop(&mut self) {
-        // SAFETY: the registry lets go of a mirror only after waiting for all work.
-        let _ = unsafe { self.platform.free(self.allocation) };
+        // SAFETY: the registry lets go of a mirror only after the work that uses it.
+        let _ = unsafe { self.devices.free(self.allocation) };
     }
 }
 
 fn unwritable(address: usize) -> Error {
-    Error::new(
+    Error::of(
+        ErrorKind::MemoryFault,
         format!("a kernel wrote to registered memory near {address:#x} that is read-only or freed"),
         "do not write to constants, and wait for a kernel before freeing its memory",
     )

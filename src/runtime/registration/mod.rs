@@ -1,113 +1,227 @@
-//! Registered host memory, by the first mechanism that all devices offer: system USM, mapping the
-//! pages, or a mirror.
+//! Registered host memory.
 //!
-//! A launch or copy holds the regions for reading until it has been submitted. To change a region,
-//! a thread swaps in a placeholder, which later launches on it wait for, and then waits for all
-//! earlier work with no lock held.
+//! Registering only writes in the ledger. A launch that is given a pointer into a run of ranges
+//! gets the run a backing: system USM, a mapping of its pages, or a mirror. Backings are a cache:
+//! any that is idle may go, and is made again when a launch wants it.
+//!
+//! To replace one, a thread marks it as outdated, which sends later launches to replace it too, and
+//! waits with no lock for those that use it. So a failure leaves nothing half done.
 
+mod backing;
+mod coverage;
+mod eviction;
+mod ledger;
 mod mirror;
 mod regions;
 mod write_back;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, RwLockReadGuard};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use foldhash::HashMap;
-
-use super::Runtime;
-use super::host_pages::{is_readable, is_writable, whole_pages};
-use crate::backend::DeviceInfo;
-use crate::config::Settings;
+use super::devices::Devices;
+use super::host_pages::{is_readable, whole_pages};
+use super::schedule::{Fence, Point, Scheduler};
+use crate::backend::{Address, DeviceIndex};
 use crate::error::{Error, Result};
-use crate::sync::{Mutex, RwLock};
-pub use mirror::Mirror;
-pub use regions::{Backing, Regions};
-use regions::{Region, Registration, add_member, group, remove_member};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use crate::sync::{Mutex, Rank, RwLock, pause};
+pub use ledger::HostRange;
+use ledger::{Inert, Ledger};
+pub use regions::Pin;
+use regions::{Backing, Region, Regions};
 use write_back::PendingWrites;
 
-/// Host memory to register.
-#[derive(Clone, Copy, PartialEq)]
-pub struct HostRange {
-    pub start: usize,
-    pub bytes: usize,
-    /// The address that kernels are given: a memref's `aligned`, which an offset puts outside.
-    pub base: usize,
-}
-
-impl HostRange {
-    fn addresses(&self) -> Range<usize> {
-        self.start..self.start.saturating_add(self.bytes)
-    }
-
-    /// The addresses that a kernel's argument may hold. Never empty.
-    pub fn reach(&self) -> Range<usize> {
-        let last = self.base.max(self.start).saturating_add(1);
-        self.base.min(self.start)..self.addresses().end.max(last)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mechanism {
-    SystemUsm,
-    MapPages,
-    Mirror,
-}
-
 pub struct Registry {
-    mechanism: Mechanism,
-    /// Whether a launch or a copy has to look at the regions.
-    in_use: AtomicBool,
+    devices: &'static Devices,
+    scheduler: &'static Scheduler,
+    force_mirror: bool,
+    is_used: AtomicBool,
+    /// Held for every change, and never while waiting for a device.
+    books: Mutex<Books>,
     regions: RwLock<Regions>,
-    /// Counts, by start, the registrations that need no backing: of USM, or of unmapped memory.
-    inert: Mutex<HashMap<usize, u64>>,
-    pub pending_writes: PendingWrites,
+    /// Counts the launches that used a region.
+    clock: AtomicU64,
+    /// Launches that count on every mapping, and have yet to record their use.
+    roamers: AtomicUsize,
+    pending_writes: PendingWrites,
 }
 
-/// Gives a thread that is changing a region time to finish.
-pub fn pause() {
-    std::thread::sleep(Duration::from_micros(50));
+#[derive(Default)]
+struct Books {
+    ledger: Ledger,
+    budget: eviction::Budget,
+    /// Every run has its backing, as kernels that follow stored pointers need.
+    is_all_backed: bool,
+}
+
+/// How far a change has come.
+enum Step {
+    Done,
+    /// It starts again once this is passed. An empty fence stands for a launch in progress.
+    WaitFor(Fence),
+}
+
+pub enum Lookup {
+    Unregistered,
+    /// [`Registry::back`] has to come first.
+    Unbacked,
+    Pinned(Pin),
+}
+
+/// Keeps all mappings until a kernel that follows stored pointers has been submitted.
+pub struct Roamer<'a>(Option<&'a AtomicUsize>);
+
+impl Drop for Roamer<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|roamers| _ = roamers.fetch_sub(1, Release));
+    }
 }
 
 impl Registry {
-    pub fn new(settings: &Settings, devices: &[DeviceInfo]) -> Self {
-        let mechanism = if settings.force_mirror {
-            Mechanism::Mirror
-        } else if devices.iter().all(|device| device.system_memory) {
-            Mechanism::SystemUsm
-        } else if devices.iter().all(|device| device.maps_host_pages) {
-            Mechanism::MapPages
-        } else {
-            Mechanism::Mirror
-        };
+    pub fn new(
+        devices: &'static Devices,
+        scheduler: &'static Scheduler,
+        force_mirror: bool,
+    ) -> Self {
         Self {
-            mechanism,
-            in_use: AtomicBool::new(false),
+            devices,
+            scheduler,
+            force_mirror,
+            is_used: AtomicBool::new(false),
+            books: Mutex::new(Rank::Registration, Books::default()),
             regions: RwLock::default(),
-            inert: Mutex::default(),
+            clock: AtomicU64::new(0),
+            roamers: AtomicUsize::new(0),
             pending_writes: PendingWrites::default(),
         }
     }
 
     #[inline]
-    pub fn is_in_use(&self) -> bool {
-        self.in_use.load(Acquire)
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Acquire)
     }
 
-    /// The regions, unless they cannot matter. None of them changes while the guard lives.
-    #[inline]
-    pub fn regions(&self) -> Option<RwLockReadGuard<'_, Regions>> {
-        self.is_in_use().then(|| self.regions.read())
+    /// Never waits for a device.
+    pub fn register(&self, range: HostRange) -> Result<()> {
+        let reach = range.reach();
+        if !reach.contains(&range.start) || !is_readable(range.addresses()) {
+            return Err(Error::new(
+                format!("the {} bytes at {:#x} are not readable memory", range.bytes, range.start),
+                "check the memref's size, and that it is allocated at this point",
+            ));
+        }
+        self.devices.note_block_size(reach.len());
+        let books = &mut *self.books.lock();
+        self.is_used.store(true, Release);
+        let ledger = &books.ledger;
+        let is_known = ledger.reach.covers(reach.clone()) && ledger.data.covers(range.addresses());
+        // The same addresses may now hold other pages, which only a mirror does not mind.
+        let stays =
+            |region: &Arc<Region>| is_known && matches!(region.backing, Backing::Mirrored(_));
+        let mut touched =
+            self.overlapping(reach.start.saturating_sub(1)..reach.end.saturating_add(1));
+        touched.retain(|region| !stays(region));
+        self.outdate(books, &touched);
+        books.is_all_backed = false;
+        books.budget.forget(reach);
+        books.ledger.add(range);
+        Ok(())
     }
 
-    #[inline]
-    pub fn has_pending_writes(&self) -> bool {
-        self.pending_writes.any()
+    /// Counts a registration of memory that devices reach anyway.
+    pub fn register_usm(&self, start: Address) {
+        self.books.lock().ledger.add_inert(start.0, Inert::Usm, 1);
     }
 
-    #[inline]
+    /// Undoes the newest registration from `start`; `bytes` tells apart those that start together.
+    /// Waits for the kernels that may use the range.
+    pub fn unregister(&self, Address(start): Address, bytes: Option<usize>) -> Result<()> {
+        let mut has_waited = false;
+        self.change(|books| {
+            let (registration, inert) =
+                (books.ledger.newest(start, bytes), books.ledger.inert_at(start));
+            let regions = registration.map_or(Vec::new(), |it| self.overlapping(it.live.reach()));
+            if !std::mem::replace(&mut has_waited, true) {
+                let mut users = self.scheduler.fence_of(|queue| &queue.roaming);
+                regions.iter().for_each(|region| users.extend(region.uses().ahead()));
+                // Nothing records which work uses a block.
+                if inert == Some(Inert::Usm) {
+                    users = self.scheduler.fence();
+                }
+                if !users.is_known_passed() && (registration.is_some() || inert.is_some()) {
+                    return Ok(Step::WaitFor(users));
+                }
+            }
+            self.after_host_wait()?;
+            match (registration, inert) {
+                (Some(registration), _) => {
+                    // The program may free the memory next, so no backing may keep hold of it.
+                    if registration.count == 1
+                        && let Step::WaitFor(users) = self.release(books, &regions)?
+                    {
+                        return Ok(Step::WaitFor(users));
+                    }
+                    books.ledger.remove(registration);
+                    books.budget.forget(registration.live.reach());
+                }
+                (None, Some(why)) => books.ledger.remove_inert(start, why),
+                (None, None) => return Err(not_registered(start)),
+            }
+            Ok(Step::Done)
+        })
+    }
+
+    /// How `device` can use `address`, which is not USM.
+    pub fn look_up(&self, Address(address): Address, device: DeviceIndex) -> Lookup {
+        if !self.is_used() {
+            return Lookup::Unregistered;
+        }
+        let now = self.clock.load(Relaxed);
+        let pin = self.regions.read().pin(address, self.devices.info(device), now);
+        if let Some(pin) = pin {
+            if pin.region().is_intact() {
+                return Lookup::Pinned(pin);
+            }
+            self.outdate(&mut self.books.lock(), std::slice::from_ref(pin.region()));
+        }
+        let reach = &self.books.lock().ledger.reach;
+        match reach.contains(address) || reach.contains(address.saturating_sub(1)) {
+            true => Lookup::Unbacked,
+            false => Lookup::Unregistered,
+        }
+    }
+
+    /// For a kernel that follows stored pointers. `None` if [`Registry::back_all`] has to come
+    /// first.
+    pub fn admit_roamer(&self, device: DeviceIndex) -> Option<Roamer<'_>> {
+        if !self.is_used() || !self.maps_for(device) {
+            return Some(Roamer(None));
+        }
+        self.books.lock().is_all_backed.then(|| {
+            self.roamers.fetch_add(1, AcqRel);
+            Roamer(Some(&self.roamers))
+        })
+    }
+
+    /// Brings the host's writes to the device, for a launch that is about to be submitted.
+    pub fn before_launch(&self, pin: &Pin) {
+        if let Backing::Mirrored(mirror) = &pin.region().backing {
+            mirror.upload();
+        }
+    }
+
+    /// Records that the work from `first` to `last` of one queue may use the pinned region.
+    pub fn after_launch(&self, pin: &Pin, first: u64, last: Point) {
+        self.clock.fetch_add(1, Relaxed);
+        if let Backing::Mirrored(mirror) = &pin.region().backing {
+            self.pending_writes.add(mirror, first, last);
+        }
+        pin.add_use(last);
+    }
+
+    /// Brings the writes of finished kernels out of the mirrors.
+    #[inline(always)]
     pub fn after_host_wait(&self) -> Result<()> {
         match self.has_pending_writes() {
             true => self.pending_writes.write_back_finished(),
@@ -115,204 +229,86 @@ impl Registry {
         }
     }
 
-    /// Calls `submit` for pieces of a host range that are each wholly mapped or wholly not: to the
-    /// driver, a mapping is an allocation that a copy must not run out of.
-    pub fn for_each_piece(
-        &self,
-        range: Range<usize>,
-        mut submit: impl FnMut(Range<usize>) -> Result<()>,
-    ) -> Result<()> {
-        if self.mechanism != Mechanism::MapPages {
-            return submit(range);
-        }
-        let regions = self.settled(|| self.regions.read(), &range);
-        let mut end = range.end;
-        let spans = regions.overlapping(range.clone()).map(|region| &region.span);
-        for cut in spans.flat_map(|span| [span.end, span.start]).chain([range.start]) {
-            let start = cut.max(range.start);
-            if start < end {
-                submit(start..end)?;
-                end = start;
-            }
-        }
-        Ok(())
+    #[inline(always)]
+    pub fn has_pending_writes(&self) -> bool {
+        self.pending_writes.any()
     }
 
-    /// Takes `lock` at a moment when no region that overlaps `span` is changing.
-    fn settled<Guard: std::ops::Deref<Target = Regions>>(
-        &self,
-        lock: impl Fn() -> Guard,
-        span: &Range<usize>,
-    ) -> Guard {
+    /// Whether `address` lies on a page that we have mapped, which the driver takes for host USM.
+    pub fn maps(&self, Address(address): Address) -> bool {
+        self.is_used() && {
+            let page = whole_pages(&(address..address.saturating_add(1)));
+            self.regions.read().overlapping(page).any(|region| region.is_mapped())
+        }
+    }
+
+    /// Runs `look` while no mapping comes or goes.
+    pub fn while_still<T>(&self, look: impl FnOnce() -> T) -> T {
+        let _books = self.books.lock();
+        look()
+    }
+
+    /// Repeats `step` until it is done, and does its waiting with no lock held.
+    fn change(&self, mut step: impl FnMut(&mut Books) -> Result<Step>) -> Result<()> {
         loop {
-            let regions = lock();
-            let changing = |region: &Region| matches!(region.backing, Backing::Changing);
-            if !regions.overlapping(span.clone()).any(changing) {
-                return regions;
+            let outcome = step(&mut self.books.lock())?;
+            match outcome {
+                Step::Done => return Ok(()),
+                Step::WaitFor(users) if users.is_known_passed() => pause(),
+                Step::WaitFor(users) => users.wait()?,
             }
-            drop(regions);
-            pause();
         }
     }
 
-    fn span_of(&self, range: &HostRange) -> Range<usize> {
-        match self.mechanism {
-            Mechanism::MapPages => whole_pages(&range.reach()),
-            _ => range.reach(),
+    /// Each region that overlaps `span`, once.
+    fn overlapping(&self, span: Range<usize>) -> Vec<Arc<Region>> {
+        let mut found: Vec<_> = self.regions.read().overlapping(span).cloned().collect();
+        found.sort_by_key(Arc::as_ptr);
+        found.dedup_by_key(|region| Arc::as_ptr(region));
+        found
+    }
+
+    fn outdate(&self, books: &mut Books, regions: &[Arc<Region>]) {
+        if !regions.is_empty() {
+            books.is_all_backed = false;
+            let mut table = self.regions.write();
+            regions.iter().for_each(|region| table.outdate(region));
         }
     }
 
-    fn add_inert(&self, start: usize, count: u64) {
-        *self.inert.lock().entry(start).or_default() += count;
+    /// What has to be waited for before `region` can go; `None` if nothing.
+    fn users_of(&self, region: &Region) -> Option<Fence> {
+        // A launch records its use before it lets go, so the counts are read first.
+        let is_pinned = region.is_pinned() || region.is_mapped() && self.roamers.load(Acquire) > 0;
+        let mut users = region.uses();
+        if region.is_mapped() {
+            users.extend(self.scheduler.fence_of(|queue| &queue.roaming).ahead());
+        }
+        (is_pinned || !users.is_known_passed()).then_some(users)
     }
 
-    fn remove_inert(&self, start: usize) -> bool {
-        let mut inert = self.inert.lock();
-        let count = inert.remove(&start);
-        inert.extend(count.filter(|&count| count > 1).map(|count| (start, count - 1)));
-        count.is_some()
-    }
-}
-
-impl Runtime {
-    pub fn register(&'static self, range: HostRange) -> Result<()> {
-        let registry = &self.registry;
-        let span = registry.span_of(&range);
-        let mut regions = registry.settled(|| registry.regions.write(), &span);
-        // Pages that we have mapped look like USM too, so the regions are asked first.
-        if self.memory.blocks.find(range.start).is_some()
-            || regions.holding(range.start).is_none() && self.locate(range.start)?.is_some()
-        {
-            registry.add_inert(range.start, 1);
-            return Ok(());
+    /// Removes all of `regions` and their backings, or none.
+    fn release(&self, books: &mut Books, regions: &[Arc<Region>]) -> Result<Step> {
+        self.outdate(books, regions);
+        if let Some(users) = regions.iter().find_map(|region| self.users_of(region)) {
+            return Ok(Step::WaitFor(users));
         }
-        if !span.contains(&range.start) || !is_readable(range.addresses()) {
-            return Err(Error::new(
-                format!("the {} bytes at {:#x} are not readable memory", range.bytes, range.start),
-                "check the memref's size, and that it is allocated at this point",
-            ));
-        }
-        if registry.mechanism != Mechanism::SystemUsm || self.settings.check {
-            registry.in_use.store(true, Release);
-        }
-
-        // A mapping is always made anew, since the same addresses may now hold other pages.
-        if let Some(region) = regions.holding_mut(span.start)
-            && span.end <= region.span.end
-            && !matches!(region.backing, Backing::Mapped { .. })
-        {
-            if let Backing::Mirrored(mirror) = &region.backing {
-                mirror.cover(range.addresses());
+        self.after_host_wait()?;
+        let _visit = self.devices.visit()?;
+        for region in regions {
+            self.regions.write().remove(region);
+            if let Backing::Mapped { mapping, .. } = &region.backing {
+                let mapping = mapping.lock().take();
+                drop(mapping);
             }
-            add_member(&mut region.members, range);
-            return Ok(());
         }
-        let (placeholder, old) = begin_change(&mut regions, span);
-        drop(regions);
-        if old.iter().any(|region| !matches!(region.backing, Backing::Direct)) {
-            self.wait_for_all_work()?;
-        }
-        let mut members = take_members(old);
-        add_member(&mut members, range);
-        self.end_change(placeholder, members)
-    }
-
-    /// Undoes the newest registration from `start`; `bytes` tells apart those that start together.
-    ///
-    /// Waits for all earlier work, since a kernel may reach the range through a stored pointer.
-    pub fn unregister(&'static self, start: usize, bytes: Option<usize>) -> Result<()> {
-        let registry = &self.registry;
-        let address = start..start.saturating_add(1);
-        let mut regions = registry.settled(|| registry.regions.write(), &address);
-        let holder = regions.holding_mut(start);
-        if holder.is_some_and(|region| remove_member(&mut region.members, start, bytes)) {
-            let (placeholder, old) = begin_change(&mut regions, address);
-            drop(regions);
-            self.wait_for_all_work()?;
-            return self.end_change(placeholder, take_members(old));
-        }
-        drop(regions);
-        if registry.remove_inert(start) {
-            return self.wait_for_all_work();
-        }
-        Err(Error::new(
-            format!("the memory at {start:#x} is not registered"),
-            "unregister a memref once, and with the offset that it was registered with",
-        ))
-    }
-
-    fn wait_for_all_work(&'static self) -> Result<()> {
-        self.fence()?.wait()?;
-        self.registry.after_host_wait()
-    }
-
-    /// Puts regions for `members` where the placeholder stands.
-    fn end_change(
-        &'static self,
-        placeholder: Range<usize>,
-        members: Vec<Registration>,
-    ) -> Result<()> {
-        let registry = &self.registry;
-        // Memory that was freed without unregistering must not stand in a new mapping's way.
-        let (present, gone): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| {
-            registry.mechanism == Mechanism::SystemUsm || is_readable(member.range.addresses())
-        });
-        for member in gone {
-            registry.add_inert(member.range.start, member.count);
-        }
-        let mut new = Vec::new();
-        for (span, members) in group(present, |range| registry.span_of(range)) {
-            let backing = self.back(&span, &members)?;
-            new.push(Region { span, members, backing });
-        }
-        let mut regions = registry.regions.write();
-        regions.remove_overlapping(placeholder);
-        new.into_iter().for_each(|region| regions.insert(region));
-        Ok(())
-    }
-
-    fn back(&'static self, span: &Range<usize>, members: &[Registration]) -> Result<Backing> {
-        self.memory.note_block_size(span.len());
-        let mapping = match self.registry.mechanism {
-            Mechanism::SystemUsm => return Ok(Backing::Direct),
-            Mechanism::MapPages => self.map(span, members),
-            Mechanism::Mirror => None,
-        };
-        if let Some(_mapping) = mapping {
-            return Ok(Backing::Mapped { _mapping });
-        }
-        let mirror = self.with_reclaim(|| Mirror::new(&*self.platform, span));
-        let mirror =
-            mirror.map_err(|error| error.context("cannot mirror the registered memory"))?;
-        for member in members {
-            mirror.cover(member.range.addresses());
-        }
-        Ok(Backing::Mirrored(Arc::new(mirror)))
-    }
-
-    /// `None` where a mirror has to do: the pages differ in protection, or the driver refuses.
-    fn map(&self, span: &Range<usize>, members: &[Registration]) -> Option<Box<dyn Send + Sync>> {
-        let writable = is_writable(span.clone());
-        let read_only = || {
-            let needs_writes = |it: &Registration| is_writable(it.range.reach());
-            is_readable(span.clone()) && !members.iter().any(needs_writes)
-        };
-        let context = self.platform.context();
-        (writable || read_only()).then(|| context.map_pages(span.clone(), writable))?
+        Ok(Step::Done)
     }
 }
 
-/// Replaces the regions that overlap `span` by one placeholder. Returns its span, and them.
-fn begin_change(regions: &mut Regions, span: Range<usize>) -> (Range<usize>, Vec<Region>) {
-    let old = regions.remove_overlapping(span.clone());
-    let span = old
-        .iter()
-        .fold(span, |all, region| all.start.min(region.span.start)..all.end.max(region.span.end));
-    regions.insert(Region { span: span.clone(), members: Vec::new(), backing: Backing::Changing });
-    (span, old)
-}
-
-/// Drops the regions' backings, so no queued work may use them.
-fn take_members(regions: Vec<Region>) -> Vec<Registration> {
-    regions.into_iter().flat_map(|region| region.members).collect()
+fn not_registered(start: usize) -> Error {
+    Error::new(
+        format!("the memory at {start:#x} is not registered"),
+        "unregister a memref once, and with the offset that it was registered with",
+    )
 }

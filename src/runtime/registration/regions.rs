@@ -1,105 +1,185 @@
-//! Registered ranges, grouped into regions that do not overlap. A region has one backing, so that
-//! kernels see the same bytes through all of its ranges.
+//! Regions: runs of registered memory with the one backing through which devices reach them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::HostRange;
 use super::mirror::Mirror;
+use crate::backend::{Address, DeviceInfo};
+use crate::runtime::host_pages::{is_mapped, is_readable, whole_pages};
+use crate::runtime::schedule::{Fence, Point};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use crate::sync::{Mutex, Rank};
 
-pub struct Registration {
-    pub range: HostRange,
-    /// How often this very range has been registered, less how often unregistered.
-    pub count: u64,
-}
+/// Up to this size, a launch can afford to test each page of a mapping.
+const PROBED_BYTES: usize = 4 << 20;
 
 pub enum Backing {
-    /// The devices reach all host memory.
+    /// The device reaches all host memory.
     Direct,
     Mapped {
-        _mapping: Box<dyn Send + Sync>,
+        /// Taken when the region is released, since a launch may hold the region a little longer.
+        mapping: Mutex<Option<Box<dyn Send + Sync>>>,
+        /// It holds several registrations, so a launch on one says nothing of the others.
+        is_shared: bool,
     },
     Mirrored(Arc<Mirror>),
-    /// A thread is waiting for earlier work in order to replace the backing.
-    Changing,
 }
 
 pub struct Region {
-    pub span: Range<usize>,
-    /// Oldest first.
-    pub members: Vec<Registration>,
+    /// Sorted. Only a mapping has several, which then share pages.
+    pub runs: Vec<Range<usize>>,
     pub backing: Backing,
+    /// No new launch may use it. Set under the table's write lock.
+    is_outdated: AtomicBool,
+    /// Launches that have looked it up, and have yet to record their use.
+    pins: AtomicUsize,
+    /// The registry's clock at the last look-up.
+    pub wanted_at: AtomicU64,
+    uses: Mutex<Fence>,
 }
 
-/// By the start of the span.
+impl Region {
+    pub fn new(runs: Vec<Range<usize>>, backing: Backing, now: u64, uses: Fence) -> Self {
+        Self {
+            runs,
+            backing,
+            is_outdated: AtomicBool::new(false),
+            pins: AtomicUsize::new(0),
+            wanted_at: AtomicU64::new(now),
+            uses: Mutex::new(Rank::Table, uses),
+        }
+    }
+
+    pub fn span(&self) -> Range<usize> {
+        self.runs[0].start..self.runs[self.runs.len() - 1].end
+    }
+
+    /// What the backing holds on to.
+    pub fn bytes(&self) -> usize {
+        if self.is_direct() { 0 } else { whole_pages(&self.span()).len() }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        matches!(self.backing, Backing::Direct)
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.backing, Backing::Mapped { .. })
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated.load(Relaxed)
+    }
+
+    pub fn serves(&self, device: &DeviceInfo) -> bool {
+        match self.backing {
+            Backing::Direct => device.system_memory,
+            Backing::Mapped { .. } => device.maps_host_pages,
+            Backing::Mirrored(_) => true,
+        }
+    }
+
+    /// False if the program has freed some of the memory without unregistering it.
+    pub fn is_intact(&self) -> bool {
+        match &self.backing {
+            Backing::Direct | Backing::Mapped { is_shared: false, .. } => true,
+            Backing::Mapped { .. } if self.bytes() <= PROBED_BYTES => is_readable(self.span()),
+            Backing::Mapped { .. } => is_mapped(self.span()),
+            Backing::Mirrored(mirror) => mirror.is_intact(),
+        }
+    }
+
+    /// A launch is about to add to [`Region::uses`].
+    pub fn is_pinned(&self) -> bool {
+        self.pins.load(Acquire) > 0
+    }
+
+    /// Behind the launches that were given a pointer into the region.
+    pub fn uses(&self) -> Fence {
+        self.uses.lock().ahead().collect()
+    }
+}
+
+/// Keeps a region's backing from the look-up of a launch until it has been submitted.
+pub struct Pin(Arc<Region>);
+
+impl Pin {
+    pub fn region(&self) -> &Arc<Region> {
+        &self.0
+    }
+
+    /// Tells regions apart.
+    pub fn key(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// The address to give a kernel for the one that was looked up.
+    pub fn translate(&self, address: Address) -> Address {
+        match &self.0.backing {
+            Backing::Mirrored(mirror) => Address(mirror.redirect(address.0)),
+            _ => address,
+        }
+    }
+
+    pub fn add_use(&self, point: Point) {
+        self.0.uses.lock().add(point);
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.0.pins.fetch_sub(1, Release);
+    }
+}
+
+/// By the start of each run, with its end. Runs do not overlap.
 #[derive(Default)]
-pub struct Regions(BTreeMap<usize, Region>);
+pub struct Regions {
+    by_run: BTreeMap<usize, (usize, Arc<Region>)>,
+    /// The sum of [`Region::bytes`].
+    pub bytes: usize,
+}
 
 impl Regions {
     pub fn insert(&mut self, region: Region) {
-        self.0.insert(region.span.start, region);
+        let region = Arc::new(region);
+        self.bytes += region.bytes();
+        self.by_run.extend(region.runs.iter().map(|run| (run.start, (run.end, region.clone()))));
     }
 
-    /// The regions that overlap `span`, highest first.
-    pub fn overlapping(&self, span: Range<usize>) -> impl Iterator<Item = &Region> {
-        let below_end = self.0.range(..span.end).rev().map(|(_, region)| region);
-        below_end.take_while(move |region| region.span.end > span.start)
+    /// The caller still holds the region, so nothing is released under the table's lock.
+    pub fn remove(&mut self, region: &Arc<Region>) {
+        self.bytes -= region.bytes();
+        region.runs.iter().for_each(|run| _ = self.by_run.remove(&run.start));
     }
 
-    pub fn holding(&self, address: usize) -> Option<&Region> {
-        self.overlapping(address..address.saturating_add(1)).next()
+    pub fn outdate(&mut self, region: &Region) {
+        region.is_outdated.store(true, Relaxed);
     }
 
-    pub fn holding_mut(&mut self, address: usize) -> Option<&mut Region> {
-        let (_, region) = self.0.range_mut(..=address).next_back()?;
-        region.span.contains(&address).then_some(region)
+    /// The regions with a run that overlaps `span`, highest first. One may come more than once.
+    pub fn overlapping(&self, span: Range<usize>) -> impl Iterator<Item = &Arc<Region>> {
+        let below_end = self.by_run.range(..span.end).rev().map(|(_, entry)| entry);
+        below_end.take_while(move |(end, _)| *end > span.start).map(|(_, region)| region)
     }
 
-    pub fn remove_overlapping(&mut self, span: Range<usize>) -> Vec<Region> {
-        let starts: Vec<_> = self.overlapping(span).map(|it| it.span.start).collect();
-        starts.iter().filter_map(|start| self.0.remove(start)).collect()
+    /// Each region once, in the order of addresses from `address` on, and round again.
+    pub fn all_from(&self, address: usize) -> impl Iterator<Item = &Arc<Region>> {
+        let entries = self.by_run.range(address..).chain(self.by_run.range(..address));
+        entries.filter(|(start, it)| it.1.runs[0].start == **start).map(|(_, it)| &it.1)
     }
-}
 
-/// Makes `range` the newest member.
-pub fn add_member(members: &mut Vec<Registration>, range: HostRange) {
-    let same = members.iter().position(|it| it.range == range);
-    let count = same.map_or(0, |at| members.remove(at).count) + 1;
-    members.push(Registration { range, count });
-}
-
-/// Undoes the newest registration from `start`, preferring one of `bytes`. False if there is none.
-pub fn remove_member(members: &mut Vec<Registration>, start: usize, bytes: Option<usize>) -> bool {
-    let starts = |it: &Registration| it.range.start == start;
-    let exact = members.iter().rposition(|it| starts(it) && Some(it.range.bytes) == bytes);
-    let Some(at) = exact.or_else(|| members.iter().rposition(starts)) else {
-        return false;
-    };
-    members[at].count -= 1;
-    if members[at].count == 0 {
-        members.remove(at);
+    /// Pins the region that holds `address`, if that is fit for `device`.
+    pub fn pin(&self, address: usize, device: &DeviceInfo, now: u64) -> Option<Pin> {
+        // A pointer may stand just past its run's end, as that of an empty tail does.
+        let region =
+            self.overlapping(address.saturating_sub(1)..address.saturating_add(1)).next()?;
+        region.wanted_at.store(now, Relaxed);
+        (!region.is_outdated() && region.serves(device)).then(|| {
+            region.pins.fetch_add(1, AcqRel);
+            Pin(region.clone())
+        })
     }
-    true
-}
-
-/// Groups members whose spans overlap, keeping their order within each group.
-pub fn group(
-    members: Vec<Registration>,
-    span_of: impl Fn(&HostRange) -> Range<usize>,
-) -> Vec<(Range<usize>, Vec<Registration>)> {
-    let mut spans: Vec<_> = members.iter().map(|it| span_of(&it.range)).collect();
-    spans.sort_by_key(|span| span.start);
-    let mut groups: Vec<(Range<usize>, Vec<Registration>)> = Vec::new();
-    for span in spans {
-        match groups.last_mut() {
-            Some((last, _)) if span.start < last.end => last.end = last.end.max(span.end),
-            _ => groups.push((span, Vec::new())),
-        }
-    }
-    for member in members {
-        let at = groups.partition_point(|(span, _)| span.end <= member.range.start);
-        groups[at].1.push(member);
-    }
-    groups
 }

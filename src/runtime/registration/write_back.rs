@@ -1,62 +1,69 @@
 //! Which mirrors kernels may have written to since they were last written back.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+
+use foldhash::HashMap;
 
 use super::mirror::Mirror;
 use crate::error::Result;
-use crate::runtime::queue::Queue;
-use crate::sync::Mutex;
+use crate::runtime::schedule::Point;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::{Mutex, Rank};
 
-#[derive(Default)]
 pub struct PendingWrites {
     any: AtomicBool,
-    uses: Mutex<Vec<Use>>,
+    /// By the addresses of the mirror and the queue.
+    uses: Mutex<HashMap<(usize, usize), Use>>,
 }
 
 /// The launches on one queue that were given one mirror.
 struct Use {
     mirror: Arc<Mirror>,
-    queue: &'static Queue,
     /// Positions around the launches whose writes are still to come back.
     first: u64,
-    last: u64,
+    last: Point,
+}
+
+impl Default for PendingWrites {
+    fn default() -> Self {
+        Self { any: AtomicBool::new(false), uses: Mutex::new(Rank::WriteBack, HashMap::default()) }
+    }
 }
 
 impl PendingWrites {
-    #[inline]
+    #[inline(always)]
     pub fn any(&self) -> bool {
         self.any.load(Acquire)
     }
 
-    pub fn add(&self, mirror: Arc<Mirror>, queue: &'static Queue, position: u64) {
+    pub fn add(&self, mirror: &Arc<Mirror>, first: u64, last: Point) {
+        let key = (Arc::as_ptr(mirror).addr(), std::ptr::from_ref(last.queue).addr());
         let mut uses = self.uses.lock();
-        let same =
-            |it: &&mut Use| Arc::ptr_eq(&it.mirror, &mirror) && std::ptr::eq(it.queue, queue);
-        match uses.iter_mut().find(same) {
-            Some(known) => {
-                known.first = known.first.min(position);
-                known.last = known.last.max(position);
-            }
-            None => uses.push(Use { mirror, queue, first: position, last: position }),
-        }
+        let known = uses.entry(key).or_insert_with(|| Use { mirror: mirror.clone(), first, last });
+        known.first = known.first.min(first);
+        known.last.position = known.last.position.max(last.position);
         self.any.store(true, Release);
     }
 
-    /// Writes back each mirror that a finished launch used. Under the lock, so that a second
-    /// waiter does not return before the bytes are there.
+    /// Writes back each mirror that a finished launch used, whether or not another fails. Under the
+    /// lock, so that a second waiter does not return before the bytes are there.
+    #[inline(never)]
     pub fn write_back_finished(&self) -> Result<()> {
-        let mut uses = self.uses.lock();
-        for entry in uses.iter_mut() {
-            let completed = entry.queue.completed();
+        let (mut uses, mut outcome) = (self.uses.lock(), Ok(()));
+        uses.retain(|_, entry| {
+            let completed = entry.last.queue.completed();
             if completed >= entry.first {
-                entry.mirror.write_back()?;
+                let written = entry.mirror.write_back();
+                outcome = outcome.clone().and(written);
                 entry.first = completed + 1;
             }
-        }
-        uses.retain(|entry| entry.first <= entry.last);
+            entry.first <= entry.last.position
+        });
+        // Visiting the entries costs what the table once held.
+        let room = 2 * uses.len() + 8;
+        uses.shrink_to(room);
         self.any.store(!uses.is_empty(), Release);
-        Ok(())
+        outcome
     }
 }

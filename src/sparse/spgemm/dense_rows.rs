@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::sparse::arguments::arguments;
+use crate::sparse::job::Job;
 use crate::sparse::kernels::{self, Module};
 use crate::sparse::matrix::{Address, Csr};
-use crate::sparse::queue::Queue;
 use crate::sparse::types::Types;
 
 /// Keeps the workers' arrays out of each other's cache lines.
@@ -23,11 +23,11 @@ pub struct DenseRows {
 impl DenseRows {
     /// None if the device or the type has no such kernel, or if dense rows would be out of
     /// proportion to the operands.
-    pub fn plan(queue: &Queue, a: Csr, b: Csr, types: Types) -> Option<Self> {
-        let module = kernels::dense_row_spgemm(types, queue.device().kind)?;
+    pub fn plan(job: &Job, a: Csr, b: Csr, types: Types) -> Option<Self> {
+        let module = kernels::dense_row_spgemm(types, job.device().kind)?;
         let stride = (b.columns + 1).next_multiple_of(PADDING);
         let affordable = (4 * (a.entries + b.entries)).max(1 << 18) / stride;
-        let cores = queue.compute_units();
+        let cores = job.compute_units();
         // The kernel marks a column with a row's number, in 32 bits.
         if affordable < cores.div_ceil(4) || a.rows >= u64::from(u32::MAX) {
             return None;
@@ -42,11 +42,11 @@ impl DenseRows {
         })
     }
 
-    pub fn count(&self, queue: &mut Queue, a: Csr, b: Csr, counts: Address) -> Result<()> {
-        let next_batch = queue.zeroed_scratch(4)?;
-        let marks = queue.zeroed_scratch(self.workers * self.stride * 4)?;
+    pub fn count(&self, job: &mut Job, a: Csr, b: Csr, counts: Address) -> Result<()> {
+        let next_batch = job.zeroed_scratch(4)?;
+        let marks = job.zeroed_scratch(self.workers * self.stride * 4)?;
         let batches = (self.batch, next_batch);
-        queue.launch(
+        job.launch(
             (self.module, c"count_rows"),
             [self.workers, 1],
             1,
@@ -54,14 +54,14 @@ impl DenseRows {
         )
     }
 
-    pub fn fill(&self, queue: &mut Queue, a: Csr, b: Csr, c: Csr) -> Result<()> {
+    pub fn fill(&self, job: &mut Job, a: Csr, b: Csr, c: Csr) -> Result<()> {
         let levels = [18, 12, 6].map(|shift| (self.stride >> shift) + 1);
         let words = levels.iter().sum::<u64>().next_multiple_of(PADDING);
-        let next_batch = queue.zeroed_scratch(4)?;
-        let sums = queue.zeroed_scratch(self.workers * self.stride * self.value_bytes)?;
-        let bitmaps = queue.zeroed_scratch(self.workers * words * 8)?;
+        let next_batch = job.zeroed_scratch(4)?;
+        let sums = job.zeroed_scratch(self.workers * self.stride * self.value_bytes)?;
+        let bitmaps = job.zeroed_scratch(self.workers * words * 8)?;
         let batches = (self.batch, next_batch);
-        queue.launch(
+        job.launch(
             (self.module, c"fill_rows"),
             [self.workers, 1],
             1,

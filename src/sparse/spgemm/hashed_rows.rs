@@ -2,9 +2,9 @@
 
 use crate::error::{Error, Result};
 use crate::sparse::arguments::arguments;
+use crate::sparse::job::Job;
 use crate::sparse::kernels;
 use crate::sparse::matrix::{Address, Csr, Indices};
-use crate::sparse::queue::Queue;
 use crate::sparse::types::{IndexType, Types};
 
 /// A row must have fewer entries than this, so that its table's slots can be counted in 32 bits.
@@ -32,16 +32,16 @@ struct Tier {
 
 impl HashedRows {
     /// Waits for the stream.
-    pub fn plan(queue: &mut Queue, a: Csr, b: Csr, types: Types) -> Result<Self> {
-        let bounds = queue.scratch(a.rows * 4)?;
-        let findings = Indices { address: queue.zeroed_scratch(8)?, kind: IndexType::U32 };
+    pub fn plan(job: &mut Job, a: Csr, b: Csr, types: Types) -> Result<Self> {
+        let bounds = job.scratch(a.rows * 4)?;
+        let findings = Indices { address: job.zeroed_scratch(8)?, kind: IndexType::U32 };
         let most = b.columns.min(b.entries).min(ROW_LIMIT);
-        queue.launch_items(
+        job.launch_items(
             (kernels::hashed_spgemm(types), c"bound_rows"),
             a.rows.max(b.rows),
             arguments![a, b, a.rows, b.rows, most, bounds, findings.address],
         )?;
-        let findings = queue.read(findings, 0..2)?;
+        let findings = job.read(findings, 0..2)?;
         if findings[0] == ROW_LIMIT || (is_wide(b) && b.entries >= u64::from(u32::MAX)) {
             return Err(Error::new(
                 "the product is too large: a row may have 2^31 entries, or B has 2^32 of both \
@@ -57,11 +57,11 @@ impl HashedRows {
         })
     }
 
-    pub fn count(&self, queue: &mut Queue, a: Csr, b: Csr, counts: Address) -> Result<()> {
-        let (tiers, tables) = self.tiers(queue, a, b)?;
+    pub fn count(&self, job: &mut Job, a: Csr, b: Csr, counts: Address) -> Result<()> {
+        let (tiers, tables) = self.tiers(job, a, b)?;
         let wide = u64::from(is_wide(b));
         tiers.iter().try_for_each(|tier| {
-            queue.launch(
+            job.launch(
                 (kernels::hashed_spgemm(self.types), c"count_rows"),
                 [tier.groups, 1],
                 tier.group_size,
@@ -70,8 +70,8 @@ impl HashedRows {
         })
     }
 
-    pub fn fill(&self, queue: &mut Queue, a: Csr, b: Csr, c: Csr) -> Result<()> {
-        let (tiers, tables) = self.tiers(queue, a, b)?;
+    pub fn fill(&self, job: &mut Job, a: Csr, b: Csr, c: Csr) -> Result<()> {
+        let (tiers, tables) = self.tiers(job, a, b)?;
         let wide = u64::from(is_wide(b));
         tiers.iter().try_for_each(|tier| {
             let adders = match self.b_may_repeat_columns {
@@ -79,7 +79,7 @@ impl HashedRows {
                 false => tier.group_size,
             };
             let bounds = (self.bounds, tier.bounds);
-            queue.launch(
+            job.launch(
                 (kernels::hashed_spgemm(self.types), c"fill_rows"),
                 [tier.groups, 1],
                 tier.group_size,
@@ -89,9 +89,9 @@ impl HashedRows {
     }
 
     /// The launches, and the memory that their tables share.
-    fn tiers(&self, queue: &mut Queue, a: Csr, b: Csr) -> Result<(Vec<Tier>, Address)> {
+    fn tiers(&self, job: &mut Job, a: Csr, b: Csr) -> Result<(Vec<Tier>, Address)> {
         let budget = (16 * (a.entries + b.entries)).max(8 << 20);
-        let most_groups = 8 * queue.compute_units();
+        let most_groups = 8 * job.compute_units();
         let (mut tiers, mut low, mut bytes) = (Vec::new(), 1, 0);
         for (limit, gpu_group) in TIERS {
             if low > self.largest_bound {
@@ -103,11 +103,11 @@ impl HashedRows {
             tiers.push(Tier {
                 bounds: (low, high),
                 groups,
-                group_size: queue.group_size(if queue.is_cpu() { 1 } else { gpu_group }),
+                group_size: job.group_size(if job.is_cpu() { 1 } else { gpu_group }),
             });
             (low, bytes) = (high, bytes.max(groups * table_bytes));
         }
-        Ok((tiers, queue.scratch(bytes)?))
+        Ok((tiers, job.scratch(bytes)?))
     }
 }
 

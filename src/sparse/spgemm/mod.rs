@@ -8,9 +8,9 @@ use dense_rows::DenseRows;
 use hashed_rows::HashedRows;
 
 use super::check;
+use super::job::{Blocks, Job};
 use super::layout::{self, Scan};
 use super::matrix::{Compressed, Csr, Sparse, check_shapes};
-use super::queue::{Blocks, Queue};
 use super::types::{Mode, Types, ValueType};
 use crate::error::{Error, Result};
 
@@ -24,7 +24,7 @@ pub struct Operands {
 
 impl Operands {
     pub fn new(
-        queue: &Queue,
+        job: &Job,
         a: (Sparse, Mode),
         b: (Sparse, Mode),
         c: &Sparse,
@@ -35,7 +35,7 @@ impl Operands {
         c.csr_arrays("C")?;
         let names = ["op(A)", "op(B)", "C"];
         check_shapes(names, a.0.shape(a.1), b.0.shape(b.1), (c.rows, c.columns))?;
-        check::device(queue, types.factors)?;
+        check::device(job, types.factors)?;
         Ok(Self { a, b, types })
     }
 }
@@ -64,30 +64,28 @@ enum Method {
 
 impl Counted {
     /// Waits for the stream, because the caller needs the size of the result.
-    pub fn new(mut queue: Queue, operands: Operands) -> Result<Self> {
+    pub fn new(mut job: Job, operands: Operands) -> Result<Self> {
         let Operands { a, b, types } = operands;
-        check::sparse(&queue, "A", &a.0)?;
-        check::sparse(&queue, "B", &b.0)?;
+        check::sparse(&job, "A", &a.0)?;
+        check::sparse(&job, "B", &b.0)?;
         let (mut entries, mut rows) = (0, None);
         if a.0.entries > 0 && b.0.entries > 0 && a.0.shape(a.1).0 > 0 {
-            let a = layout::csr(&mut queue, &a.0, a.1)?;
-            let b = layout::csr(&mut queue, &b.0, b.1)?;
-            let counts = Scan::new(&mut queue, a.rows)?;
-            let method = match DenseRows::plan(&queue, a, b, types) {
+            let a = layout::csr(&mut job, &a.0, a.1)?;
+            let b = layout::csr(&mut job, &b.0, b.1)?;
+            let counts = Scan::new(&mut job, a.rows)?;
+            let method = match DenseRows::plan(&job, a, b, types) {
                 Some(dense) => Method::Dense(dense),
-                None => Method::Hashed(HashedRows::plan(&mut queue, a, b, types)?),
+                None => Method::Hashed(HashedRows::plan(&mut job, a, b, types)?),
             };
             match &method {
-                Method::Dense(method) => method.count(&mut queue.sibling(), a, b, counts.counts)?,
-                Method::Hashed(method) => {
-                    method.count(&mut queue.sibling(), a, b, counts.counts)?
-                }
+                Method::Dense(method) => method.count(&mut job.sibling(), a, b, counts.counts)?,
+                Method::Hashed(method) => method.count(&mut job.sibling(), a, b, counts.counts)?,
             }
-            counts.sum(&queue)?;
-            entries = counts.total(&queue)?;
+            counts.sum(&job)?;
+            entries = counts.total(&job)?;
             rows = (entries > 0).then_some(Rows { a, b, counts, method });
         }
-        Ok(Self { operands, entries, rows, _blocks: queue.into_blocks() })
+        Ok(Self { operands, entries, rows, _blocks: job.into_blocks() })
     }
 
     /// Sets the number of entries of `c`, from which the caller learns how much to allocate.
@@ -122,7 +120,7 @@ impl Counted {
     }
 
     /// Writes the positions, coordinates and values of `c`.
-    pub fn write(&self, queue: &mut Queue, operands: Operands, c: &Sparse) -> Result<()> {
+    pub fn write(&self, job: &mut Job, operands: Operands, c: &Sparse) -> Result<()> {
         if operands != self.operands {
             return Err(Error::new(
                 "the operands are not those that the product was computed for",
@@ -131,16 +129,16 @@ impl Counted {
         }
         let arrays = self.check_fits(c)?;
         let entries = self.entries;
-        check::sparse_arrays(queue, "C", &Sparse { entries, ..*c })?;
+        check::sparse_arrays(job, "C", &Sparse { entries, ..*c })?;
         let Some(rows) = &self.rows else {
             let positions = arrays.positions;
-            return queue.zero(positions.address, (c.rows + 1) * positions.kind.bytes());
+            return job.zero(positions.address, (c.rows + 1) * positions.kind.bytes());
         };
-        rows.counts.write(queue, arrays.positions)?;
+        rows.counts.write(job, arrays.positions)?;
         let c = Csr { rows: c.rows, columns: c.columns, entries, arrays, values: c.values };
         match &rows.method {
-            Method::Dense(method) => method.fill(queue, rows.a, rows.b, c),
-            Method::Hashed(method) => method.fill(queue, rows.a, rows.b, c),
+            Method::Dense(method) => method.fill(job, rows.a, rows.b, c),
+            Method::Hashed(method) => method.fill(job, rows.a, rows.b, c),
         }
     }
 }

@@ -1,0 +1,1 @@
+//! An in-memory back end for unit tests.

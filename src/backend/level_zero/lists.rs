@@ -1,0 +1,188 @@
+//! The immediate command lists behind one queue: one on a compute engine, and one on a copy engine
+//! once a copy has wanted it. Events join them, so that the active list is behind all earlier work.
+
+use std::collections::VecDeque;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use level_zero_sys as ze;
+
+use super::Context;
+use super::event::{Event, EventPool};
+use super::loader::{call, enumerate, readiness, status};
+use crate::backend::foreign::Handle;
+use crate::backend::{DeviceIndex, Event as _};
+use crate::error::{Error, Result};
+
+/// Below this size, a copy behind running kernels is not worth two changes of engine.
+const LARGE_COPY_BYTES: usize = 256 << 10;
+/// A program that never waits gets its links back once there are this many.
+const LINKS_BEFORE_POLLING: usize = 8;
+
+type List = Handle<ze::_ze_command_list_handle_t>;
+
+pub struct Lists {
+    context: Arc<Context>,
+    device: DeviceIndex,
+    events: Arc<EventPool>,
+    compute: List,
+    copy: CopyList,
+    active: List,
+    /// Nothing has been appended since the last wait that found the lists done.
+    is_idle: bool,
+    /// Each is signalled by one list and awaited by the other, oldest first.
+    links: VecDeque<Event>,
+}
+
+#[derive(Clone, Copy)]
+enum CopyList {
+    Unavailable,
+    /// The ordinal of the engines to create it on.
+    Unmade(u32),
+    Made(List),
+}
+
+impl Lists {
+    pub fn new(
+        context: &Arc<Context>,
+        device: DeviceIndex,
+        events: &Arc<EventPool>,
+        timed: bool,
+    ) -> Result<Self> {
+        let blank = ze::ze_command_queue_group_properties_t {
+            stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
+            ..Default::default()
+        };
+        let (loader, handle) = (context.driver.loader, context.devices[device].0);
+        // SAFETY: `enumerate` passes room for `count` items.
+        let groups = enumerate(blank, |count, groups| unsafe {
+            call!(loader, zeDeviceGetCommandQueueGroupProperties(handle, count, groups))
+        })?;
+        let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+        let copies = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+        let first = |mask, wanted| (0..).zip(&groups).find(|(_, it)| it.flags & mask == wanted);
+        let (ordinal, _) = first(computes, computes)
+            .ok_or_else(|| Error::driver("the device has no compute queue"))?;
+        let compute = create(context, device, ordinal)?;
+        // The engines' clocks differ, and a profile has one track for a queue.
+        let copy = first(computes | copies, copies).filter(|_| !timed);
+        Ok(Self {
+            context: context.clone(),
+            device,
+            events: events.clone(),
+            compute,
+            copy: copy.map_or(CopyList::Unavailable, |(ordinal, _)| CopyList::Unmade(ordinal)),
+            active: compute,
+            is_idle: true,
+            links: VecDeque::new(),
+        })
+    }
+
+    /// The list for a barrier or a wait, which any engine can do.
+    #[inline(always)]
+    pub fn for_anything(&mut self) -> ze::ze_command_list_handle_t {
+        self.is_idle = false;
+        self.active.0
+    }
+
+    /// The list for a kernel or a fill. Copy engines fill only with single bytes.
+    #[inline(always)]
+    pub fn for_compute(&mut self) -> Result<ze::ze_command_list_handle_t> {
+        if self.active.0 != self.compute.0 {
+            self.activate(self.compute)?;
+        }
+        Ok(self.for_anything())
+    }
+
+    /// The list for a copy between the host and the device.
+    pub fn for_transfer(&mut self, bytes: usize) -> Result<ze::ze_command_list_handle_t> {
+        if self.active.0 == self.compute.0 && (self.is_idle || bytes >= LARGE_COPY_BYTES) {
+            if let CopyList::Unmade(ordinal) = self.copy {
+                // The compute engine can copy too.
+                let made = create(&self.context, self.device, ordinal);
+                self.copy = made.map_or(CopyList::Unavailable, CopyList::Made);
+            }
+            if let CopyList::Made(list) = self.copy {
+                self.activate(list)?;
+            }
+        }
+        Ok(self.for_anything())
+    }
+
+    #[inline(never)]
+    fn activate(&mut self, next: List) -> Result<()> {
+        if !self.is_idle {
+            // A later link is signalled behind the wait for the one before it.
+            while self.links.len() >= LINKS_BEFORE_POLLING && self.links[1].is_complete()? {
+                self.links.pop_front();
+            }
+            let link = self.events.take()?;
+            self.barrier(&link)?;
+            let mut handle = link.handle();
+            self.links.push_back(link);
+            let loader = self.context.driver.loader;
+            // SAFETY: `links` keeps the event until the list has passed the wait.
+            unsafe { call!(loader, zeCommandListAppendWaitOnEvents(next.0, 1, &mut handle)) }?;
+        }
+        self.active = next;
+        Ok(())
+    }
+
+    /// A barrier, unlike a plain signal, promises that earlier writes are visible.
+    pub fn barrier(&mut self, event: &Event) -> Result<()> {
+        let (loader, list) = (self.context.driver.loader, self.for_anything());
+        // SAFETY: the event is unsignalled, and we have the list to ourselves.
+        unsafe { call!(loader, zeCommandListAppendBarrier(list, event.handle(), 0, null_mut())) }
+    }
+
+    /// Whether all work has finished within the time.
+    #[inline(always)]
+    pub fn synchronize(&mut self, nanoseconds: u64) -> Result<bool> {
+        if !self.synchronize_one(self.active, nanoseconds)? {
+            return Ok(false);
+        }
+        self.is_idle = true;
+        if !self.links.is_empty() {
+            self.release_links()?;
+        }
+        Ok(true)
+    }
+
+    /// The other list is done too, but the driver releases what it held only when asked about it.
+    #[inline(never)]
+    fn release_links(&mut self) -> Result<()> {
+        self.links.clear();
+        let other = match self.copy {
+            CopyList::Made(copy) if self.active.0 == self.compute.0 => copy,
+            _ => self.compute,
+        };
+        self.synchronize_one(other, 0).map(drop)
+    }
+
+    #[inline(always)]
+    fn synchronize_one(&self, list: List, nanoseconds: u64) -> Result<bool> {
+        let loader = self.context.driver.loader;
+        // SAFETY: we have the list to ourselves.
+        let status = unsafe { status!(loader, zeCommandListHostSynchronize(list.0, nanoseconds)) };
+        readiness("zeCommandListHostSynchronize", status)
+    }
+}
+
+fn create(context: &Context, device: DeviceIndex, ordinal: u32) -> Result<List> {
+    let description = ze::ze_command_queue_desc_t {
+        stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+        ordinal,
+        flags: ze::ZE_COMMAND_QUEUE_FLAG_IN_ORDER,
+        mode: ze::ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+        ..Default::default()
+    };
+    let (loader, device, mut list) = (context.driver.loader, context.devices[device].0, null_mut());
+    // SAFETY: the device belongs to the context.
+    unsafe {
+        call!(
+            loader,
+            zeCommandListCreateImmediate(context.handle.0, device, &description, &mut list)
+        )
+    }?;
+    Ok(Handle(list))
+}

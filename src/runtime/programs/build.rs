@@ -1,0 +1,132 @@
+//! Builds a module for a device, once, through the disk cache.
+
+use std::cell::Cell;
+use std::ffi::CString;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use super::disk_cache::Entry;
+use super::image::refused;
+use super::{Image, Module, Programs};
+use crate::backend::{DeviceIndex, Program, Source, signals};
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::{Mutex, Rank};
+
+/// A driver holds about this much for each byte of a module: its code in several forms.
+const GROWTH_IN_A_DRIVER: usize = 16;
+
+/// What a launch may need a module to be built anew for.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Variant {
+    /// The size that `gpu.dynamic_shared_memory`'s variable is grown to; 0 leaves it alone.
+    pub dynamic_local_bytes: u32,
+    /// Addresses may be more than 4 GB from a block's start.
+    pub large_blocks: bool,
+}
+
+pub struct Build {
+    device: DeviceIndex,
+    variant: Variant,
+    /// A failure is not kept, since its cause may pass.
+    program: Mutex<Option<Arc<dyn Program>>>,
+}
+
+thread_local! {
+    // Has no destructor, so the exit handler may read it.
+    static IS_BUILDING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For the exit handler: Intel's CPU driver calls `exit` on some modules that it cannot read.
+pub fn check_not_building() -> Result<()> {
+    if !IS_BUILDING.get() {
+        return Ok(());
+    }
+    Err(Error::of(
+        ErrorKind::BuildFailed,
+        "the module failed to build: the driver's compiler ended the process (see its message above)",
+        "the module probably has an instruction, extension or capability that the driver does not know",
+    ))
+}
+
+impl Programs {
+    /// Threads that want the same build wait for one another; other builds go on beside it.
+    pub(super) fn program(
+        &self,
+        module: &Module,
+        device: DeviceIndex,
+        variant: Variant,
+    ) -> Result<Arc<dyn Program>> {
+        let mut builds = module.builds.lock();
+        let known = builds.iter().find(|it| it.device == device && it.variant == variant);
+        let build = known.cloned().unwrap_or_else(|| {
+            let build = Arc::new(Build { device, variant, program: Mutex::new(Rank::Build, None) });
+            builds.push(build.clone());
+            build
+        });
+        drop(builds);
+        let mut slot = build.program.lock();
+        if let Some(program) = &*slot {
+            return Ok(program.clone());
+        }
+        let began = Instant::now();
+        let attempt = || signals::keeping_handlers(|| self.build(&module.image, device, variant));
+        let (program, from_disk) =
+            self.allocator.with_reclaim(attempt).map_err(self.devices.blame(device))?;
+        if let Some(profiler) = self.profiler {
+            profiler.record_build(began, from_disk);
+        }
+        let fixed = self.devices.info(device).quirks.bytes_per_program;
+        module.bytes.fetch_add(fixed + GROWTH_IN_A_DRIVER * module.image.bytes(), Relaxed);
+        Ok(slot.insert(program.into()).clone())
+    }
+
+    /// Also says whether the disk cache had it.
+    fn build(
+        &self,
+        image: &Image,
+        device: DeviceIndex,
+        variant: Variant,
+    ) -> Result<(Box<dyn Program>, bool)> {
+        let visit = self.devices.visit()?;
+        let (context, info) = (visit.context(), self.devices.info(device));
+        let mut flags = self.settings.build_flags.as_bytes().to_vec();
+        if let Some(flag) = info.quirks.large_block_flag.filter(|_| variant.large_blocks) {
+            flags.push(b' ');
+            flags.extend(flag.as_bytes());
+        }
+        // Neither part holds a NUL.
+        let flags = CString::new(flags).unwrap_or_default();
+        let module = match image {
+            Image::Native(bytes) => {
+                return Ok((context.build(device, Source::Native(bytes), &flags)?, false));
+            }
+            Image::Spirv(module) => module,
+        };
+        let grown = match variant.dynamic_local_bytes {
+            0 => None,
+            bytes => Some(module.with_dynamic_local_memory(bytes).map_err(refused)?),
+        };
+        let words = grown.as_deref().unwrap_or(module.words());
+
+        let folder = self.settings.cache_dir.as_deref();
+        let entry = folder.map(|folder| Entry::new(folder, words, info, flags.as_bytes()));
+        if let Some(saved) = entry.as_ref().and_then(Entry::read)
+            && let Ok(program) = context.build(device, Source::Saved(&saved), &flags)
+        {
+            return Ok((program, true));
+        }
+        IS_BUILDING.set(true);
+        let built = context.build(device, Source::Spirv(words), &flags);
+        IS_BUILDING.set(false);
+        let program = built?;
+        if let Some(entry) = entry
+            && let Ok(binary) = program.binary()
+            && !binary.is_empty()
+        {
+            // A cache that cannot be written costs only the next build.
+            let _ = entry.write(&binary);
+        }
+        Ok((program, false))
+    }
+}

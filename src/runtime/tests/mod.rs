@@ -1,0 +1,1 @@
+//! The owners together, on the in-memory back end.
