@@ -9,7 +9,7 @@ use super::grammar::{BOUND, HEADER_WORDS, Instruction, MAX_BOUND, emit, instruct
 /// A module that has neither fault comes back as it is.
 pub fn repair(words: Vec<u32>) -> Vec<u32> {
     let words = truncate_operands(&words).unwrap_or(words);
-    drop_unused_vectors(&words).unwrap_or(words)
+    long_vectors_to_arrays(&words).unwrap_or(words)
 }
 
 /// The positions of the operands that must have the type of the result.
@@ -58,39 +58,36 @@ fn truncate_operands(words: &[u32]) -> Option<Vec<u32>> {
     repaired
 }
 
-/// LLVM 23 splits the load of a 32-lane vector, and leaves its type behind, with a cast to a
-/// pointer that nothing reads. They go, unless such a type is really in use.
-fn drop_unused_vectors(words: &[u32]) -> Option<Vec<u32>> {
-    let mut head = instructions(words).take_while(|it| !it.is(Op::Function));
-    let is_too_long = |it: Instruction| it.is(Op::TypeVector) && it.word(3) > 16;
-    head.find(|&it| is_too_long(it))?;
-
-    let mut dropped = HashSet::default();
-    for it in instructions(words) {
-        let follows = match it.op() {
-            Some(Op::TypePointer) => dropped.contains(&it.word(3)),
-            Some(Op::Bitcast) => dropped.contains(&it.word(1)),
-            _ => false,
-        };
-        if follows || is_too_long(it) {
-            dropped.extend(it.result());
-        }
+/// LLVM 23 splits the load of a 32-lane vector, and keeps the type to index memory with. If only
+/// pointers name such a type, it becomes an array.
+fn long_vectors_to_arrays(words: &[u32]) -> Option<Vec<u32>> {
+    let head = instructions(words).take_while(|it| !it.is(Op::Function));
+    let is_long =
+        |it: &Instruction| it.is(Op::TypeVector) && it.word(3) > 16 && it.word(3).is_power_of_two();
+    let long: HashSet<u32> = head.filter(is_long).map(|it| it.word(1)).collect();
+    if long.is_empty() {
+        return None;
     }
-    let mut kept = words[..HEADER_WORDS].to_vec();
+    let (mut repaired, mut length_type) = (words[..HEADER_WORDS].to_vec(), None);
     for it in instructions(words) {
-        let is_note = matches!(it.op(), Some(Op::Name | Op::Decorate));
-        let subject = if is_note { Some(it.word(1)) } else { it.result() };
-        if subject.is_some_and(|id| dropped.contains(&id)) {
-            continue;
-        }
-        let mut is_needed = it.result_type().is_some_and(|id| dropped.contains(&id));
-        it.visit_ids(|position| is_needed |= dropped.contains(&it.word(position)));
-        if is_needed {
+        let mut is_needed = it.result_type().is_some_and(|id| long.contains(&id));
+        it.visit_ids(|position| is_needed |= long.contains(&it.word(position)));
+        if is_needed && !matches!(it.op(), Some(Op::TypePointer | Op::Name)) {
             return None;
         }
-        kept.extend_from_slice(it.words);
+        if it.is(Op::TypeInt) && it.word(2) == 32 {
+            length_type = it.result();
+        }
+        if is_long(&it) {
+            let length = Some(repaired[BOUND]).filter(|&id| id < MAX_BOUND)?;
+            repaired[BOUND] += 1;
+            emit(&mut repaired, Op::Constant, &[length_type?, length, it.word(3)]);
+            emit(&mut repaired, Op::TypeArray, &[it.word(1), it.word(2), length]);
+        } else {
+            repaired.extend_from_slice(it.words);
+        }
     }
-    Some(kept)
+    Some(repaired)
 }
 
 #[cfg(test)]
@@ -118,10 +115,11 @@ mod tests {
     }
 
     #[test]
-    fn a_long_vector_goes_only_if_it_is_unused() {
+    fn a_long_vector_becomes_an_array_unless_a_value_has_its_type() {
         let types = "%long = OpTypeVector %i32 32 %to_long = OpTypePointer Function %long
                      %private = OpTypePointer Function %i32";
-        let cast = "%variable = OpVariable %private Function %cast = OpBitcast %to_long %variable";
+        let cast = "%variable = OpVariable %private Function %cast = OpBitcast %to_long %variable
+                    %lane = OpInBoundsPtrAccessChain %private %cast %one %one";
         assert_valid(Module::parse(&kernel(types, cast)).unwrap().words());
         assert_refused(&kernel(types, &format!("{cast} %all = OpLoad %long %cast")), "16 lanes");
     }

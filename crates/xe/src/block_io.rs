@@ -8,6 +8,7 @@ use crate::value::Value;
 use crate::{Error, Result};
 
 pub const LANES: u32 = 16;
+const MOST_UNROLLED: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
@@ -148,61 +149,83 @@ impl Block {
     }
 
     pub fn define<'a>(self, code: &'a Code, arguments: &[Value<'a>]) -> Result<()> {
-        let region = Region::of(arguments)?.of_first_lane();
+        let region = Region::of(arguments)?;
         let element = Scalar::Int(8 * self.element_bytes);
         let private = match arguments[5..] {
             [] if self.access == Access::Prefetch => return Ok(()),
             [private] if private.storage_class().is_some() => private.pointer_to(element),
             _ => return Err(Error("its last argument is a pointer to private memory".into())),
         };
-        let lane = code.lane().resize(64);
+        let (region, lane) = (region.of_first_lane(), code.lane().resize(64));
         let pointer = arguments[0].pointer_to(element).type_id();
         let in_memory = |place: &Place<'a>| {
             let row = region.base + (region.y + place.row) * region.pitch;
             let row = code.emit(Op::ConvertUToPtr, pointer, &[row.id]);
             row.at(region.x + place.column)
         };
-        let transfer = |memory: Value<'a>, private: Value<'a>| match self.access {
-            Access::Write => memory.store(private.load()),
-            _ => private.store(memory.load()),
-        };
-        let slots = || (0..self.slots()).map(|slot| code.long(slot));
         let holds = |row: Value<'a>, column: Value<'a>| {
             let (x, y) = (region.x + column, region.y + row);
             let is_in_row = x.at_least(0) & region.width.at_least((x + 1) * self.element_bytes);
             is_in_row & y.at_least(0) & region.height.at_least(y + 1)
         };
+        // A CPU's vectoriser handles narrow integers and vectors badly where branches meet, so
+        // the elements cross them one by one, in at least 32 bits.
+        let wide = Scalar::Int(element.bits().max(32));
+        let assign = |to: Value<'a>, from: Value<'a>, to_type: Scalar| {
+            to.store(from.load().resize(to_type.bits()));
+        };
+        let is_write = self.access == Access::Write;
+        let transfer = |memory, own| match is_write {
+            true => assign(memory, own, element),
+            false => assign(own, memory, wide),
+        };
+        // Only what may stay in registers is worth the time that its code takes to compile.
+        if self.slots() > MOST_UNROLLED || self.has_padding() {
+            code.repeat(self.slots(), |slot| {
+                let (place, own) = (self.place(lane, slot), private.at(slot));
+                let exists = place.is_in_block & holds(place.row, place.column);
+                let read = || own.store(in_memory(&place).load());
+                match is_write {
+                    true => code.when(exists, || in_memory(&place).store(own.load())),
+                    false => code.if_else(exists, read, || own.store(code.constant(element, 0))),
+                }
+            });
+            return Ok(());
+        }
+        let slots: Vec<_> =
+            (0..self.slots()).map(|slot| (code.long(slot), code.array(wide, 1))).collect();
 
         // Most blocks lie inside the region, and move as whole rows with no test.
         let inside = || {
-            for slot in slots() {
-                transfer(in_memory(&self.place(lane, slot)), private.at(slot));
-            }
+            slots.iter().for_each(|&(slot, own)| transfer(in_memory(&self.place(lane, slot)), own));
         };
-        // The others go through a copy: with a variable index, `private` could not be registers.
+        // The others take a loop, which keeps the code small and needs an array to index.
         let at_an_edge = || {
-            let copy = code.array(element, self.slots());
-            if self.access == Access::Write {
-                slots().for_each(|slot| copy.at(slot).store(private.at(slot).load()));
+            let array = code.array(wide, self.slots());
+            if is_write {
+                slots.iter().for_each(|&(slot, own)| assign(array.at(slot), own, wide));
             }
             code.repeat(self.slots(), |slot| {
                 let place = self.place(lane, slot);
-                if self.access != Access::Write {
-                    copy.at(slot).store(code.constant(element, 0));
+                if !is_write {
+                    array.at(slot).store(code.constant(wide, 0));
                 }
                 let exists = place.is_in_block & holds(place.row, place.column);
-                code.when(exists, || transfer(in_memory(&place), copy.at(slot)));
+                code.when(exists, || transfer(in_memory(&place), array.at(slot)));
             });
-            if self.access != Access::Write {
-                slots().for_each(|slot| private.at(slot).store(copy.at(slot).load()));
+            if !is_write {
+                slots.iter().for_each(|&(slot, own)| assign(own, array.at(slot), wide));
             }
         };
-        if self.has_padding() {
-            at_an_edge();
-        } else {
-            let first = holds(code.long(0), code.long(0));
-            let last = holds(code.long(self.height - 1), code.long(self.count * self.width - 1));
-            code.if_else(first & last, inside, at_an_edge);
+
+        if is_write {
+            slots.iter().for_each(|&(slot, own)| assign(own, private.at(slot), wide));
+        }
+        let first = holds(code.long(0), code.long(0));
+        let last = holds(code.long(self.height - 1), code.long(self.count * self.width - 1));
+        code.if_else(first & last, inside, at_an_edge);
+        if !is_write {
+            slots.iter().for_each(|&(slot, own)| assign(private.at(slot), own, element));
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::module::{Id, Instruction, Module};
 use crate::names::{self, INSTRUCTIONS, Name};
 use crate::numbers::Format;
 use crate::value::Value;
-use crate::{Error, Result};
+use crate::{Error, Result, local_pointers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
@@ -33,6 +33,8 @@ pub enum Builtin {
     /// Its look-ups are conversions, so nothing reads it.
     Table,
     Bfloat(Computation),
+    /// A pointer to workgroup memory, from the low 32 bits of its address.
+    LocalPointer,
 }
 
 /// One place at which a built-in is used.
@@ -67,6 +69,7 @@ impl Builtin {
             Self::Convert { feature, .. } => feature,
             Self::Downscale { .. } | Self::Table => Feature::Microscaling,
             Self::Bfloat(_) => Feature::Bfloat16Type,
+            Self::LocalPointer => Feature::ShortLocalAddresses,
         }
     }
 
@@ -99,6 +102,7 @@ impl Builtin {
             }
             (Self::Table, _) => Ok(Some(code.emit(Op::Undef, result_type, &[]))),
             (Self::Bfloat(it), _) => it.define(code, arguments, result_type).map(Some),
+            (Self::LocalPointer, &[low]) => Ok(Some(local_pointers::complete(low, result_type))),
             _ => Err(wrong_count()),
         }
     }
@@ -128,6 +132,10 @@ pub fn uses(module: &Module) -> Result<Vec<Use>> {
                     let flags = Some(instruction.operand(4));
                     (format!("Op{op:?}"), reader.instruction(op, *result_type, operands, flags))
                 }
+                Some(Op::ConvertUToPtr) if local_pointers::is_short(module, instruction) => (
+                    "OpConvertUToPtr".into(),
+                    Ok((Builtin::LocalPointer, instruction.operands.clone())),
+                ),
                 _ => continue,
             };
             let (builtin, arguments) = found.map_err(Use::blame(&name))?;

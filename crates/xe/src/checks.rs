@@ -167,7 +167,7 @@ pub fn insert(module: &mut Module, uses: &[Use]) -> Result<()> {
         let types = arguments.iter().map(|&id| module.type_of(id)).chain([record_type]).collect();
         let key = (it.builtin, types);
         if !checks.contains_key(&key) {
-            let control = FunctionControl::INLINE;
+            let control = FunctionControl::DONT_INLINE;
             let check = code::define(module, void, &key.1, control, |code, arguments| {
                 define(code, it.builtin, arguments).map(|()| None)
             });

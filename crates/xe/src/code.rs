@@ -13,6 +13,7 @@ use crate::value::Value;
 
 /// The function being written. It holds the module meanwhile, so that values can share it.
 pub struct Code {
+    pub is_inlined: bool,
     module: RefCell<Module>,
     variables: RefCell<Vec<Instruction>>,
     body: RefCell<Vec<Instruction>>,
@@ -37,6 +38,7 @@ pub fn define(
     let entry = Instruction::new(Op::Label, 0, module.new_id(0), &[]);
 
     let code = Code {
+        is_inlined: control == FunctionControl::INLINE,
         module: RefCell::new(std::mem::take(module)),
         variables: RefCell::default(),
         body: RefCell::default(),
@@ -144,6 +146,15 @@ impl Code {
         self.value(id).pointer_to(element)
     }
 
+    /// A pointer to a private copy of `values`, which have one type.
+    pub fn array_of(&self, values: &[Value]) -> Value<'_> {
+        let array = self.array(values[0].scalar(), values.len() as u32);
+        for (value, index) in values.iter().zip(0..) {
+            array.at(self.long(index)).store(self.value(value.id));
+        }
+        array
+    }
+
     /// This thread's place in its subgroup.
     pub fn lane(&self) -> Value<'_> {
         self.input(BuiltIn::SubgroupLocalInvocationId)
@@ -217,11 +228,6 @@ fn input_variable(module: &mut Module, built_in: BuiltIn) -> Id {
         module.require(Capability::Linkage);
         variable
     });
-    for entry in module.head.iter_mut().filter(|it| it.is(Op::EntryPoint)) {
-        let interface = 2 + entry.string(2).len() / 4 + 1;
-        if !entry.operands.iter().skip(interface).any(|&id| id == variable) {
-            entry.operands.push(variable);
-        }
-    }
+    module.add_to_interfaces(variable);
     variable
 }

@@ -20,10 +20,12 @@ pub enum Feature {
     Bfloat16Type,
     /// 8-bit and 4-bit floats, and the scaled matrix multiply.
     Microscaling,
+    /// Addresses of workgroup memory survive a trip through a 32-bit integer.
+    ShortLocalAddresses,
 }
 
 impl Feature {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::BlockIo2d,
         Self::Matrix16,
         Self::Matrix8,
@@ -32,6 +34,7 @@ impl Feature {
         Self::Bfloat16Conversion,
         Self::Bfloat16Type,
         Self::Microscaling,
+        Self::ShortLocalAddresses,
     ];
 
     pub fn name(self) -> &'static str {
@@ -44,6 +47,7 @@ impl Feature {
             Self::Bfloat16Conversion => "bf16 conversions",
             Self::Bfloat16Type => "the bf16 type",
             Self::Microscaling => "microscaling formats",
+            Self::ShortLocalAddresses => "32-bit addresses of workgroup memory",
         }
     }
 
@@ -55,7 +59,7 @@ impl Feature {
             Self::Tf32 => Some("cl_intel_subgroup_matrix_multiply_accumulate_tf32"),
             Self::BlockIo => Some("cl_intel_subgroups"),
             Self::Bfloat16Conversion => Some("cl_intel_bfloat16_conversions"),
-            Self::Bfloat16Type | Self::Microscaling => None,
+            Self::Bfloat16Type | Self::Microscaling | Self::ShortLocalAddresses => None,
         }
     }
 
@@ -89,7 +93,7 @@ impl Feature {
                 &[BFloat16TypeKHR as u32, BFloat16DotProductKHR as u32, BFLOAT16_ARITHMETIC],
                 &["SPV_KHR_bfloat16", "SPV_INTEL_bfloat16_arithmetic"],
             ),
-            Self::Microscaling => (&[], &[]),
+            Self::Microscaling | Self::ShortLocalAddresses => (&[], &[]),
         }
     }
 }
@@ -105,7 +109,7 @@ impl Features {
     /// Those of an Intel GPU, by the IP version that Level Zero and OpenCL report for it.
     pub fn of_intel_gpu(ip_version: u32) -> Self {
         use Feature::*;
-        let every_gpu = Self::NONE.with(BlockIo).with(Bfloat16Type);
+        let every_gpu = Self::NONE.with(BlockIo).with(Bfloat16Type).with(ShortLocalAddresses);
         let converts = every_gpu.with(Bfloat16Conversion);
         let ponte_vecchio = converts.with(BlockIo2d).with(Matrix16).with(Tf32);
         match (ip_version >> 22, ip_version >> 14 & 0xff) {

@@ -15,6 +15,7 @@ mod code;
 mod conversions;
 mod features;
 mod link;
+mod local_pointers;
 mod matrix;
 mod module;
 mod names;
@@ -49,9 +50,9 @@ pub struct Needs {
     pub subgroups: Vec<(String, u32)>,
 }
 
-/// Costs one pass over the module's head if it uses none of the features.
+/// Costs little if the module uses none of the features.
 pub fn needs(words: &[u32]) -> Result<Needs> {
-    if !names::may_use_builtins(words) {
+    if !names::may_use_builtins(words) && !local_pointers::may_be_short(words) {
         return Ok(Needs::default());
     }
     let module = Module::read(words);

@@ -3,10 +3,15 @@
 use foldhash::{HashMap, HashSet};
 use rspirv::spirv::{Capability, ExecutionMode, FunctionControl, Op, StorageClass};
 
+use crate::block_io::Access;
 use crate::builtin::{Builtin, Use};
 use crate::features::Features;
 use crate::module::{Id, Instruction, Module};
 use crate::{Error, Result, code, names};
+
+/// Inlined, a block transfer or a multiply runs twice as fast on a CPU, and each copy takes the
+/// driver a quarter of a second to compile. A module with more than this many calls them instead.
+const MOST_INLINED: usize = 6;
 
 /// A kernel that reaches a built-in for subgroups of one size.
 pub struct Subgroups {
@@ -74,6 +79,11 @@ pub fn require_subgroups(module: &mut Module, uses: &[Use]) -> Result<()> {
 /// Turns each use into a call. Positions in the module stay as they are.
 pub fn replace(module: &mut Module, uses: &[Use]) -> Result<()> {
     let mut definitions: HashMap<(Builtin, Id, Vec<Id>), Id> = HashMap::default();
+    let is_large = |it: &Use| match it.builtin {
+        Builtin::Block(block) => block.access != Access::Prefetch,
+        other => other.lanes().is_some(),
+    };
+    let stays_small = uses.iter().filter(|it| is_large(it)).count() <= MOST_INLINED;
     for it in uses {
         let Instruction { mut result_type, mut result, .. } =
             module.functions[it.function].0[it.position];
@@ -84,7 +94,10 @@ pub fn replace(module: &mut Module, uses: &[Use]) -> Result<()> {
         let types: Vec<_> = it.arguments.iter().map(|&id| module.type_of(id)).collect();
         let key = (it.builtin, result_type, types);
         if !definitions.contains_key(&key) {
-            let control = FunctionControl::INLINE;
+            let control = match stays_small || !is_large(it) {
+                true => FunctionControl::INLINE,
+                false => FunctionControl::DONT_INLINE,
+            };
             let defined = code::define(module, result_type, &key.2, control, |code, arguments| {
                 it.builtin.define(code, arguments, result_type)
             });

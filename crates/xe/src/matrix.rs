@@ -55,52 +55,63 @@ impl Multiply {
             && a.is_integer() == b.is_integer()
             && (fits(a_shape, a) && fits(b_shape, b))
             && (depth.saturating_mul(b.bits()) == B_BITS && b_shape.bits() == B_BITS)
-            && a_shape.bits() == (rows * row_bits / lanes).max(a.bits());
+            && (a.bits() == b.bits() && a_shape.bits() == (rows * row_bits / lanes).max(a.bits()))
+            && a_shape.scalar.bits() >= row_bits / lanes;
         let multiply = Self { a, b, c, result, depth, lanes, is_scaled: false };
         is_valid.then_some(multiply).ok_or_else(invalid)
     }
 
-    /// The lane that holds an element of A, and the element's place among that lane's.
-    fn place_in_a(self, row: u32, column: u32) -> (u32, usize) {
-        if self.depth >= self.lanes {
-            let columns = self.depth / self.lanes;
-            (column / columns, (row * columns + column % columns) as usize)
-        } else {
-            let rows = self.lanes / self.depth;
-            (row % rows * self.depth + column, (row / rows) as usize)
+    /// One row of A, in every lane. `own` points to this lane's share of A, in pieces of `bits`.
+    fn row_of_a<'a>(self, own: Value<'a>, bits: u32, row: Value<'a>) -> Vec<Value<'a>> {
+        // With fewer columns than lanes, rows lie side by side across the lanes.
+        let holders = self.lanes.min(self.depth);
+        let rows_across = self.lanes / holders;
+        let piece = own.at(row / rows_across).load();
+        if bits == self.a.bits() {
+            let (number, first) = (self.a.decode(piece), row.resize(32) % rows_across * holders);
+            return (0..holders).map(|lane| number.of_lane(first + lane)).collect();
         }
+        let numbers = |lane| self.a.unpack(piece.of_lane(lane).resize(bits));
+        (0..holders).flat_map(numbers).collect()
     }
 
     /// The arguments are A, B and C, and then the scales of A and B.
     pub fn define<'a>(self, arguments: &[Value<'a>], result_type: Id) -> Result<Value<'a>> {
-        let (a, b) = (self.a.unpack(arguments[0]), self.b.unpack(arguments[1]));
-        let mut sums = self.c.unpack(arguments[2]);
-        let accumulate = |sum: Value<'a>, row, column| {
-            let (lane, place) = self.place_in_a(row, column);
-            let (left, right) = (a[place].of_lane(lane), b[column as usize]);
-            match self.a.is_integer() {
+        let code = arguments[0].code;
+        let piece_bits = (self.depth / self.lanes).max(1) * self.a.bits();
+        let own_a = code.array_of(&arguments[0].unpack(piece_bits));
+        let b = self.b.unpack(arguments[1]);
+        let c = self.c.unpack(arguments[2]);
+        let scales = self.is_scaled.then(|| scales(&arguments[3..], self.depth)).transpose()?;
+        let dot = |start: Value<'a>, a: &[Value<'a>], b: &[Value<'a>]| {
+            a.iter().zip(b).fold(start, |sum, (&left, &right)| match self.a.is_integer() {
                 true => sum + left * right,
-                false => sum.code.opencl(OpenclStd100Op::fma, &[left, right, sum]),
-            }
+                false => code.opencl(OpenclStd100Op::fma, &[left, right, sum]),
+            })
         };
-        if self.is_scaled {
-            let (a_scales, b_scales) = scales(&arguments[3..], self.depth)?;
-            let span = self.depth / a_scales.len() as u32;
-            for (sum, row) in sums.iter_mut().zip(0..) {
-                for ((a_scale, &b_scale), group) in a_scales.iter().zip(&b_scales).zip(0..) {
-                    let columns = group * span..(group + 1) * span;
-                    let dot = columns.fold(sum.code.float(0.0), |dot, at| accumulate(dot, row, at));
-                    *sum = *sum + dot * (a_scale.of_lane(row) * b_scale);
+
+        let (sums, rows) = (code.array_of(&c), c.len() as u32);
+        let add_row = |row: Value<'a>| {
+            let (a, mut sum) = (self.row_of_a(own_a, piece_bits, row), sums.at(row).load());
+            match &scales {
+                None => sum = dot(sum, &a, &b),
+                Some((a_scales, b_scales)) => {
+                    for (group, (a, b)) in a.chunks(32).zip(b.chunks(32)).enumerate() {
+                        let scale = a_scales[group].of_lane(row.resize(32)) * b_scales[group];
+                        sum = sum + dot(code.float(0.0), a, b) * scale;
+                    }
                 }
             }
+            sums.at(row).store(sum);
+        };
+        // Unrolled rows are twice as fast, and slow to compile.
+        if code.is_inlined && rows * self.depth <= 128 {
+            (0..rows).for_each(|row| add_row(code.long(row)));
         } else {
-            for column in 0..self.depth {
-                for (sum, row) in sums.iter_mut().zip(0..) {
-                    *sum = accumulate(*sum, row, column);
-                }
-            }
+            code.repeat(rows, add_row);
         }
-        let fields: Vec<_> = sums.into_iter().map(|sum| self.result.encode(sum)).collect();
+        let sums = (0..rows).map(|row| sums.at(code.long(row)).load());
+        let fields: Vec<_> = sums.map(|sum| self.result.encode(sum)).collect();
         Ok(pack(&fields, self.result.bits(), result_type))
     }
 }

@@ -255,6 +255,20 @@ impl Module {
         self.declare(Op::Capability, &[capability as u32]);
     }
 
+    /// Lists a variable among those that each kernel may use, where the module's version wants it.
+    pub fn add_to_interfaces(&mut self, variable: Id) {
+        let is_input = self.storage_class(self.type_of(variable)) == Some(StorageClass::Input);
+        if !is_input && self.header[1] < 0x0001_0400 {
+            return;
+        }
+        for entry in self.head.iter_mut().filter(|it| it.is(Op::EntryPoint)) {
+            let interface = 2 + entry.string(2).len() / 4 + 1;
+            if !entry.operands.iter().skip(interface).any(|&id| id == variable) {
+                entry.operands.push(variable);
+            }
+        }
+    }
+
     pub fn scalar_type(&mut self, scalar: Scalar) -> Id {
         let bound = self.header[BOUND];
         let id = match scalar {

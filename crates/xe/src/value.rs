@@ -156,10 +156,14 @@ impl<'a> Value<'a> {
     }
 
     /// The value that the thread `lane` of this subgroup has.
-    pub fn of_lane(self, lane: u32) -> Self {
+    pub fn of_lane(self, lane: impl Operand<'a>) -> Self {
         self.code.module().require(Capability::Groups);
-        let [scope, lane] = [Scope::Subgroup as u32, lane].map(|it| self.code.int(it).id);
-        self.code.emit(Op::GroupBroadcast, self.type_id(), &[scope, self.id, lane])
+        let scope = self.code.int(Scope::Subgroup as u32);
+        self.code.emit(
+            Op::GroupBroadcast,
+            self.type_id(),
+            &[scope.id, self.id, lane.beside(scope).id],
+        )
     }
 
     /// The same address, as a pointer to `element`.
