@@ -30,9 +30,36 @@ def output_of(*command: str | Path) -> str:
     return done.stdout
 
 
+def read_groups() -> dict[str, list[str]]:
+    """The tool's own groups of stock passes."""
+    text = (HERE.parent / "crates" / "lower" / "passes.txt").read_text()
+    groups = re.findall(r"^\[(.+)\]\n((?:.+\n)+)", text, re.MULTILINE)
+    return {name: re.findall(r"^[^#\n].*", lines, re.MULTILINE) for name, lines in groups}
+
+
+GROUPS = read_groups()
+# What a user of stock MLIR would run: those groups, with none of the tool's rewrites between them.
+KERNELS = "expand attach-xevm kernels-to-llvm addresses control-flow"
+HOST = "launches async to-llvm compile"
+GENERAL = f"outline {KERNELS} {HOST}"
+PIPELINES = {
+    "general": GENERAL,
+    "async": f"outline async-region {KERNELS} {HOST}",
+    "spaces": f"outline {KERNELS} address-spaces {HOST}",
+    "linalg": f"bufferize parallel-loops map-loops launch-loops {GENERAL}",
+    "sparse": f"prepare-sparse sparse-loops sparse-storage sparse-kernels finish-sparse {GENERAL}",
+    "spirv": "attach-spirv kernels-to-spirv expand addresses control-flow bare-launches to-llvm "
+    "compile",
+}
+
+
 def passes(name: str) -> str:
-    """A file of mlir-opt arguments, one a line, as shell words."""
-    return shlex.join((HERE / "pipelines" / f"{name}.pipeline").read_text().splitlines())
+    """A pipeline as shell words. Flags can be combined with others, but cannot nest."""
+    listed = [each for group in PIPELINES[name].split() for each in GROUPS[group]]
+    if name == "spirv":
+        return shlex.quote(f"--pass-pipeline=builtin.module({','.join(listed)})")
+    bare = (re.sub(r"^[\w.]+\((.*)\)$", r"\1", each) for each in listed)
+    return shlex.join("--" + each.replace("{", "=").removesuffix("}") for each in bare)
 
 
 def command(name: str) -> str:
@@ -84,8 +111,8 @@ substitutions = {
     "%{general-unoptimized}": passes("general").replace("attach-target", "attach-target=O=0"),
     "%{spirv-without-bare-pointers}": passes("spirv").replace("kernels=true", "kernels=false"),
 }
-for pipeline in (HERE / "pipelines").glob("*.pipeline"):
-    substitutions[f"%{{{pipeline.stem}}}"] = passes(pipeline.stem)
+for pipeline in PIPELINES:
+    substitutions[f"%{{{pipeline}}}"] = passes(pipeline)
 if wrapper:
     # The wrapper must start the runner itself, so the tool only lowers.
     pattern = r"(?<!\S)(?:env ((?:\S+=\S+ )+))?mgpu run ([^|]*?)( 2>&1)? \|"

@@ -33,12 +33,18 @@ fn a_program_is_lowered_and_its_needs_are_shown() {
     assert_contains(&text, &words);
 }
 
+const STOCK_PASSES: [&str; 2] =
+    ["--gpu-lower-to-xevm-pipeline=xegpu-op-level=lane", "--spirv-ext=+SPV_KHR_bfloat16"];
+
 #[test]
 fn what_the_device_lacks_is_named() {
     let scratch = Scratch::new();
     for (program, reason) in [("malloc", "`malloc`"), ("capability", "BFloat16TypeKHR")] {
         let program = in_repository(&format!("spirv-tests/refusals/{program}.mlir"));
-        let report = scratch.mgpu(&["inspect", &program, "--json"]).json();
+        // The tool's own lowering would mend both.
+        let stock = scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds();
+        scratch.write("stock.mlir", stock);
+        let report = scratch.mgpu(&["inspect", "stock.mlir", "--json"]).json();
         let kernel = &report["modules"][0]["kernels"][0];
         assert_eq!(kernel["supported"], false);
         assert_contains(kernel["obstacles"][0]["reason"].as_str().unwrap(), &[reason]);

@@ -27,22 +27,10 @@ fn assert_explained(host: &str, kernel: &str, words: &[&str]) {
 #[test]
 fn host_ops_that_are_left_behind() {
     let cases = [
+        (r#"gpu.printf "hello""#, "gpu.printf: it lowers only in a kernel"),
         (
-            "%d = gpu.alloc () : memref<4xi8> %b = arith.constant 1 : i8 gpu.memset %d, %b : memref<4xi8>, i8",
-            "gpu.memset: only 16- and 32-bit",
-        ),
-        (
-            "%t0 = gpu.wait async %d, %t1 = gpu.alloc async [%t0] host_shared () : memref<4xi8> gpu.wait [%t1]",
-            "gpu.alloc: a host_shared allocation cannot be async",
-        ),
-        (
-            "%d, %t1 = gpu.alloc async () : memref<4xi8> gpu.wait [%t1]",
-            "gpu.alloc: an async op needs exactly one dependency",
-        ),
-        (
-            "%s = memref.subview %m[0][2][2] : memref<4xf32> to memref<2xf32, strided<[2]>> \
-             %h = memref.alloc() : memref<2xf32> gpu.memcpy %h, %s : memref<2xf32>, memref<2xf32, strided<[2]>>",
-            "gpu.memcpy: it needs memrefs with the identity layout",
+            "%d = memref.alloc() : memref<4xmemref<f32>> %e = memref.alloc() : memref<f32> gpu.memset %d, %e : memref<4xmemref<f32>>, memref<f32>",
+            "gpu.memset: it needs a ranked, strided memref of numbers",
         ),
     ];
     for (host, fix) in cases {
@@ -51,17 +39,42 @@ fn host_ops_that_are_left_behind() {
 }
 
 #[test]
-fn kernel_ops_that_do_not_lower() {
+fn what_no_kernel_can_do_is_refused() {
     let cases = [
-        ("%w = math.erf %v : f32", "math.erf: MLIR has no lowering"),
-        ("%w = gpu.all_reduce add %v {} : (f32) -> f32", "`uniform`"),
         (
-            "%n = arith.constant 32 : i32 %w, %ok = gpu.shuffle xor %v, %n, %n : f32",
-            "the constant 16",
+            "%i = nvvm.read.ptx.sreg.tid.x : i32 %w = arith.sitofp %i : i32 to f32",
+            "nvvm.read.ptx.sreg.tid.x: it belongs to another vendor",
         ),
         (
-            r#"%ok = arith.cmpf ogt, %v, %x : f32 cf.assert %ok, "small" %w = arith.addf %v, %x : f32"#,
-            "cf.assert does not lower",
+            "%i = arith.fptoui %v : f32 to i32 %n = arith.index_cast %i : i32 to index %a = memref.alloc(%n) : memref<?xf32> \
+             memref.store %v, %a[%t] : memref<?xf32> %w = memref.load %a[%n] : memref<?xf32>",
+            "has no bound",
+        ),
+        (
+            "%a = memref.alloca() : memref<99999xf32> memref.store %v, %a[%t] : memref<99999xf32> \
+             %w = memref.load %a[%sx] : memref<99999xf32>",
+            "a thread may allocate 262144 bytes",
+        ),
+        (
+            "%last = scf.for %i = %t to %sx step %c1 iter_args(%old = %m) -> memref<4xf32> { %new = memref.alloc() : memref<4xf32> \
+             memref.copy %old, %new : memref<4xf32> to memref<4xf32> scf.yield %new : memref<4xf32> } %w = memref.load %last[%t] : memref<4xf32>",
+            "still in use when its loop makes the next",
+        ),
+        (
+            "%w = scf.for %i = %t to %sx step %c1 iter_args(%a = %v) -> f32 { %s = gpu.all_reduce add %a {} : (f32) -> f32 scf.yield %s : f32 }",
+            "gpu.all_reduce: some threads may skip this reduction",
+        ),
+        (
+            "%n = arith.constant 64 : i32 %w, %ok = gpu.shuffle xor %v, %n, %n : f32",
+            "gpu.shuffle: it spans 64 lanes, and the kernel's subgroups have 32",
+        ),
+        (
+            r#"gpu.printf "%d", %v : f32 %w = arith.negf %v : f32"#,
+            "%d cannot print a value of type f32",
+        ),
+        (
+            "%q = arith.extf %v : f32 to f128 %r = arith.mulf %q, %q : f128 %w = arith.truncf %r : f128 to f32",
+            "a kernel cannot do this with a value of type f128",
         ),
     ];
     for (kernel, fix) in cases {
@@ -70,21 +83,28 @@ fn kernel_ops_that_do_not_lower() {
 }
 
 #[test]
-fn a_shuffle_that_would_give_garbage_is_refused() {
+fn recursion_is_refused() {
     let program = "module attributes {gpu.container_module} {
         gpu.module @kernels {
-          gpu.func @wide(%v: i32) kernel attributes {intel_reqd_sub_group_size = 32 : i32} {
-            %n = arith.constant 32 : i32
-            %w, %ok = gpu.shuffle xor %v, %v, %n : i32
-            gpu.return
-          }
+          func.func @even(%v: i32) { func.call @odd(%v) : (i32) -> () return }
+          func.func @odd(%v: i32) { func.call @even(%v) : (i32) -> () return }
+          gpu.func @start(%v: i32) kernel { func.call @even(%v) : (i32) -> () gpu.return }
         }
       }";
     let scratch = Scratch::new();
-    scratch.write("wide.mlir", program);
-    scratch.mgpu(&["lower", "wide.mlir"]).fails_with(&[
-        "wide.mlir:5:",
-        "wrong results",
-        "forces 16",
-    ]);
+    scratch.write("p.mlir", program);
+    scratch.mgpu(&["lower", "p.mlir"]).fails_with(&["p.mlir:4:", "func.call: @even is recursive"]);
+}
+
+#[test]
+fn a_crash_of_the_back_end_names_its_kernel() {
+    let kernel = r#"%w = llvm.call_intrinsic "llvm.amdgcn.fract"(%v) : (f32) -> f32"#;
+    assert_explained("", kernel, &["cannot compile the kernel @main_kernel (my program.mlir:6:"]);
+}
+
+#[test]
+fn nesting_beyond_the_limit_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("deep.mlir", "module {".repeat(300) + &"}".repeat(300));
+    scratch.mgpu(&["lower", "deep.mlir"]).fails_with(&["deep.mlir", "the limit of 256"]);
 }

@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow, bail};
 
 use mlir_tree::{Module, Op, Values};
 
-use crate::views::{self, TOKEN, has_tokens};
+use crate::views::{self, has_tokens};
 
 const MAX_REPORTED_OPS: usize = 5;
 const MAX_LINE_LENGTH: usize = 400;
@@ -15,28 +15,20 @@ const MAX_ERROR_LINES: usize = 20;
 
 /// What `mlir-opt`'s messages mean. The first that matches counts.
 const MESSAGE_HINTS: &[(&str, &str)] = &[
-    ("'gpu.shuffle'", "the width of a shuffle must be the constant 16, in the general pipeline"),
     ("'gpu.all_reduce'", REDUCTION_HINT),
     ("'gpu.subgroup_reduce'", REDUCTION_HINT),
     ("memory space", "write the memory space as #gpu.address_space<workgroup> or as 3"),
     (
-        "'llvm.mlir.addressof' op must reference a global",
-        "cf.assert does not lower in a kernel; report the failure through a buffer",
-    ),
-    (
         "can only contain spirv.* ops",
         "the spirv pipeline has no workgroup attributions; use memref.alloc in #spirv.storage_class<Workgroup>",
     ),
-    ("G_UNMERGE_VALUES", LANES_HINT),
-    ("unable to legalize instruction", LANES_HINT),
     (
         "failed to legalize operation 'gpu.launch_func'",
         "the spirv pipeline passes bare pointers, so a kernel's memrefs need static shapes and the identity layout",
     ),
 ];
 
-const REDUCTION_HINT: &str = "reductions lower only in the spirv pipeline, when marked `uniform`, and not for and, or and xor";
-const LANES_HINT: &str = "LLVM's SPIR-V back end takes only vectors of 2, 3, 4, 8 or 16 lanes";
+const REDUCTION_HINT: &str = "the spirv pipeline takes only reductions that are marked `uniform`, and not and, or and xor; the general one, from MLIR 22 on, takes all";
 
 /// `mlir-opt`'s errors without a crash's stack dump.
 pub fn summary(errors: &str) -> String {
@@ -58,7 +50,7 @@ pub fn failure(errors: &str, status: ExitStatus, version: u32) -> Error {
         let _ = write!(message, "\nhint: {hint}");
     } else if errors.contains("failed to legalize") {
         message.push_str(
-            "\nhint: the spirv pipeline, which reductions and MLIR before 22 need, takes no math \
+            "\nhint: the spirv pipeline, which MLIR before 22 needs, takes no math \
              functions, atomics, calls, alloca or shuffles in a kernel",
         );
     }
@@ -106,7 +98,7 @@ pub fn check_nothing_is_left(module: &Module) -> Result<()> {
     let mut message = String::from("lowering left ops that mlir-runner cannot run:");
     for &(op, on_device) in left.iter().take(MAX_REPORTED_OPS) {
         let position = views::position(&module.aliases, op);
-        let fix = likely_fix(op, &module.values, on_device);
+        let fix = likely_fix(op, on_device);
         let _ = write!(message, "\n{position}: {}: {fix}", op.name);
     }
     if left.len() > MAX_REPORTED_OPS {
@@ -115,33 +107,11 @@ pub fn check_nothing_is_left(module: &Module) -> Result<()> {
     bail!(message)
 }
 
-fn likely_fix(op: &Op, values: &Values, on_device: bool) -> &'static str {
-    let types = values.types_of(&op.operands);
-    let tokens = types.iter().filter(|&it| it == TOKEN).count();
-    let has_layout = types.iter().any(|it| it.as_memref().is_some_and(|it| it.layout.is_some()));
+fn likely_fix(op: &Op, on_device: bool) -> &'static str {
     match &*op.name {
-        "gpu.alloc" if op.has("hostShared") && has_tokens(op, values) => {
-            "a host_shared allocation cannot be async; remove `async` and its tokens"
-        }
-        "gpu.memcpy" | "gpu.memset" if has_layout => {
-            "it needs memrefs with the identity layout; copy the view into a whole buffer first"
-        }
-        "gpu.alloc" | "gpu.dealloc" | "gpu.memcpy" | "gpu.memset" | "gpu.launch_func"
-            if has_tokens(op, values) && tokens != 1 =>
-        {
-            "an async op needs exactly one dependency; make one with `gpu.wait async [...]`"
-        }
-        "gpu.memset" => {
-            "only 16- and 32-bit values lower; fill the buffer in a kernel, or copy it from the host"
-        }
-        "gpu.all_reduce" | "gpu.subgroup_reduce" => REDUCTION_HINT,
         "gpu.printf" if !on_device => "it lowers only in a kernel; use vector.print on the host",
         "builtin.unrealized_conversion_cast" => "a value here has a type with no LLVM form",
         _ => match op.dialect() {
-            "math" => {
-                "MLIR has no lowering for this function here; write it with exp, log and arithmetic"
-            }
-            "gpu" if op.name.contains("cluster") => "Intel's devices have no thread-block clusters",
             "linalg" | "tensor" | "bufferization" => "try --pipeline linalg",
             "sparse_tensor" => "try --pipeline sparse",
             "nvgpu" | "nvvm" | "amdgpu" | "rocdl" => "it belongs to another vendor's GPUs",

@@ -8,10 +8,15 @@ mod diagnose;
 mod emit;
 mod host;
 mod kernel;
+mod legalize;
+mod library;
 mod mlir_opt;
+mod numeric;
 mod passes;
 mod plan;
 mod program;
+mod reference;
+mod sparse;
 mod steps;
 mod toolchain;
 mod views;
@@ -49,8 +54,13 @@ pub struct Lowered {
 pub fn lower(toolchain: &Toolchain, program: &Program, request: Request) -> Result<Lowered> {
     let (first, second) = Plan::choose(&program.module, request.pipeline, toolchain.target())?;
     let attempt = |plan: Plan| follow(&plan, toolchain, program, request);
-    // If both fail, the first error is about the route that the program was written for.
+    // If both fail, the first error is the one that names an op.
     attempt(first).or_else(|error| second.and_then(|plan| attempt(plan).ok()).ok_or(error))
+}
+
+/// The program with its kernels as loops on the host, or else why there is no such program.
+pub fn reference(toolchain: &Toolchain, program: &Program) -> Result<String> {
+    Ok(follow(&Plan::reference(&program.module)?, toolchain, program, Request::default())?.text)
 }
 
 /// The name and the purpose of each step that `program` goes through.

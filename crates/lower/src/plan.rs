@@ -1,8 +1,9 @@
 //! Which steps a program goes through.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use mlir_tree::{Module, Op};
 
+use crate::host::mapped_loops::is_mapped;
 use crate::mlir_opt::Stages;
 use crate::{Target, diagnose, steps, views};
 
@@ -46,6 +47,14 @@ pub enum Action {
     Custom(fn(&mut Stages) -> Result<()>),
 }
 
+pub const fn rewrite(
+    name: &'static str,
+    purpose: &'static str,
+    rewrite: fn(&mut Module) -> Result<()>,
+) -> Step {
+    Step { name, purpose, action: Action::Rewrite(rewrite) }
+}
+
 pub struct Plan {
     pub steps: Vec<Step>,
 }
@@ -56,6 +65,7 @@ enum Front {
     Gpu,
     Linalg,
     Sparse,
+    SparseGenerated,
     SparseLibrary,
     Lowered,
 }
@@ -79,14 +89,13 @@ impl Plan {
             Pipeline::General | Pipeline::Async => Front::Gpu,
             Pipeline::Auto | Pipeline::Spirv => Front::of(module),
             Pipeline::Linalg => Front::Linalg,
-            Pipeline::Sparse => Front::Sparse,
+            Pipeline::Sparse => Front::SparseGenerated,
             Pipeline::SparseLibrary => Front::SparseLibrary,
             Pipeline::None => Front::Lowered,
         };
         let plan = |route| Plan::of(front, route, pipeline == Pipeline::Async);
         let needs_spirv = module.ops().any(|op| {
             op.dialect() == "spirv"
-                || matches!(&*op.name, "gpu.all_reduce" | "gpu.subgroup_reduce")
                 || views::targets(op).iter().any(|it| it.mnemonic().starts_with("#spirv."))
         });
         Ok(match pipeline {
@@ -101,17 +110,28 @@ impl Plan {
             _ if pipeline == Pipeline::Spirv || needs_spirv || !has_llvm_route => {
                 (plan(Route::Spirv), None)
             }
-            _ if module.mentions("#spirv.") => (plan(Route::Spirv), Some(plan(Route::Llvm))),
+            _ if module.mentions("#spirv.") => (plan(Route::Llvm), Some(plan(Route::Spirv))),
             _ => (plan(Route::Llvm), None),
         })
+    }
+
+    /// The plan that leaves the device out.
+    pub fn reference(module: &Module) -> Result<Plan> {
+        let front = match Front::of(module) {
+            Front::Lowered => bail!("the program is lowered already"),
+            Front::Sparse => steps::sparse::ON_HOST,
+            _ => steps::front::ON_HOST,
+        };
+        Ok(Plan { steps: [front, steps::reference::HOST].concat() })
     }
 
     fn of(front: Front, route: Route, force_tokens: bool) -> Plan {
         let front = match front {
             Front::Gpu => steps::front::GPU,
             Front::Linalg => steps::front::LINALG,
-            Front::Sparse => steps::front::SPARSE,
-            Front::SparseLibrary => steps::front::SPARSE_LIBRARY,
+            Front::Sparse => steps::sparse::BOTH,
+            Front::SparseGenerated => steps::sparse::GENERATED,
+            Front::SparseLibrary => steps::sparse::LIBRARY,
             Front::Lowered => return Plan { steps: Vec::new() },
         };
         let tokens = if force_tokens { steps::host::ALL_TOKENS } else { steps::host::TOKENS };
@@ -125,8 +145,9 @@ impl Plan {
 
 impl Front {
     fn of(module: &Module) -> Front {
-        let launches =
-            views::has_op(module, "gpu.launch") || views::has_op(module, "gpu.launch_func");
+        let launches = module
+            .ops()
+            .any(|op| matches!(&*op.name, "gpu.launch" | "gpu.launch_func") || is_mapped(op));
         let is_parallel = |op: &Op| op.dialect() == "linalg" || op.name == "scf.parallel";
         if module.ops().all(|op| diagnose::is_lowered(op, &module.values)) {
             Front::Lowered

@@ -23,6 +23,10 @@ impl Program {
         self.module.root.children().filter(is_defined).filter_map(describe).collect()
     }
 
+    pub fn kernels_print(&self) -> bool {
+        crate::views::has_op(&self.module, "gpu.printf")
+    }
+
     /// The name and the content of each compiled `gpu.module`.
     pub fn binaries(&self) -> Vec<(String, Vec<u8>)> {
         let mut binaries = Vec::new();

@@ -1,9 +1,11 @@
 //! What rewrites ask about ops. Names that differ between versions of MLIR are known only here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Error, Result, anyhow};
-use mlir_tree::{Aliases, Attribute, Module, Op, Value, Values};
+use mlir_tree::{Aliases, Attribute, Module, Op, Type, Value, Values};
+
+use crate::Target;
 
 pub const TOKEN: &str = "!gpu.async.token";
 
@@ -80,6 +82,80 @@ pub fn is_kernel(op: &Op) -> bool {
             || op.get("CConv").and_then(Attribute::as_case) == Some("spir_kernelcc"))
 }
 
+/// The name of the function that a direct call calls.
+pub fn callee(op: &Op) -> Option<String> {
+    op.get("callee")?.as_symbol()?.pop()
+}
+
+/// The module and the kernel that a `gpu.launch_func` names.
+pub fn launched(op: &Op) -> Option<Vec<String>> {
+    op.get("kernel").filter(|_| op.name == "gpu.launch_func")?.as_symbol()
+}
+
+/// `function`, and the functions of `scope` that it calls, directly or not.
+pub fn reached_functions<'a>(scope: &'a Op, function: &'a Op) -> Vec<&'a Op> {
+    let (mut reached, mut seen) = (vec![function], HashSet::new());
+    let mut next = 0;
+    while let Some(&caller) = reached.get(next) {
+        let called = caller.walk().filter_map(callee).filter(|name| seen.insert(name.clone()));
+        reached.extend(called.filter_map(|name| scope.lookup(&name)));
+        next += 1;
+    }
+    reached
+}
+
+/// The number of a `gpu.func`'s parameters, and of the workgroup attributions that follow them.
+/// The rest of its arguments are private attributions.
+pub fn attribution_counts(function: &Op) -> (usize, usize) {
+    let signature = function.get("function_type").and_then(|it| it.as_type().as_function());
+    let shared = function.integer("workgroup_attributions").unwrap_or_default();
+    (signature.map_or(0, |(inputs, _)| inputs.len()), shared as usize)
+}
+
+pub fn forget_attributions(function: &mut Op) {
+    for name in ["workgroup_attributions", "workgroup_attrib_attrs", "private_attrib_attrs"] {
+        function.remove(name);
+    }
+}
+
+/// 0, 1 or 2, for `gpu.thread_id` and its like.
+pub fn dimension(op: &Op) -> Option<usize> {
+    let name = op.get("dimension")?.as_case()?;
+    ["x", "y", "z"].iter().position(|&it| it == name)
+}
+
+/// What a `memref.atomic_rmw` does, as the name of an `arith` op or `assign`.
+pub fn atomic_kind(op: &Op, target: Target) -> &'static str {
+    let kinds = if target.mlir >= 22 {
+        "addf addi andi assign maximumf maxnumf maxsi maxui minimumf minnumf minsi minui mulf muli ori xori"
+    } else {
+        "addf addi assign maximumf maxsi maxui minimumf minsi minui mulf muli ori andi maxnumf minnumf"
+    };
+    op.integer("kind").and_then(|number| kinds.split(' ').nth(number as usize)).unwrap_or_default()
+}
+
+/// The value of each integer constant.
+pub type Constants = HashMap<Value, i128>;
+
+pub fn constants(root: &Op) -> Constants {
+    let constants = root.walk().filter(|op| {
+        matches!(&*op.name, "arith.constant" | "index.constant" | "llvm.mlir.constant")
+    });
+    constants.filter_map(|op| Some((op.results[0], op.integer("value")?))).collect()
+}
+
+/// Changes the type of each value, function and global.
+pub fn retype(root: &mut Op, values: &mut Values, change: &impl Fn(&Type) -> Type) {
+    root.walk_mut(&mut |op| {
+        op.defined_values().for_each(|value| values[value] = change(&values[value]));
+        for name in ["function_type", "type"] {
+            if let Some(old) = op.get(name).map(Attribute::as_type) {
+                op.set(name, &change(&old));
+            }
+        }
+    });
+}
+
 /// Whether it takes or gives a `!gpu.async.token`.
 pub fn has_tokens(op: &Op, values: &Values) -> bool {
     op.operands.iter().chain(&op.results).any(|&value| values[value] == TOKEN)
@@ -131,9 +207,21 @@ pub fn object_content(object: &Attribute) -> Option<Vec<u8>> {
     Attribute::from(&last.text()[last.text().find('"')?..]).as_bytes()
 }
 
+pub fn with_object_content(object: &Attribute, bytes: &[u8]) -> Attribute {
+    let mut parameters: Vec<String> =
+        object.parameters().iter().map(Attribute::to_string).collect();
+    if let Some(last) = parameters.last_mut() {
+        last.replace_range(last.find('"').unwrap_or_default().., Attribute::string(bytes).text());
+    }
+    format!("#gpu.object<{}>", parameters.join(", ")).into()
+}
+
 /// The positions of a `gpu.launch_func`'s operand groups.
 pub mod launch {
+    pub const GRID: std::ops::Range<usize> = 1..4;
+    pub const BLOCK: std::ops::Range<usize> = 4..7;
     pub const ARGUMENTS: usize = 11;
+    pub const STREAM: usize = 12;
 }
 
 /// `file:line:column` of the source that `op` came from.

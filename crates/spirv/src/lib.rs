@@ -14,6 +14,7 @@ mod length;
 mod local_memory;
 mod operands;
 mod stored_pointers;
+mod subgroups;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -27,6 +28,7 @@ use rspirv::spirv;
 pub use format::{Format, identify};
 pub use kernels::{Kernel, Parameter, ParameterKind};
 pub use length::binary_length;
+pub use subgroups::with_subgroup_size;
 
 /// The largest module that is read. Up to it, time and memory are linear in the module's size.
 pub const MAX_MODULE_BYTES: usize = 64 << 20;

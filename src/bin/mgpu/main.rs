@@ -1,6 +1,7 @@
 //! `mgpu`: runs MLIR `gpu` programs on Intel devices, and explains what goes wrong.
 
 mod cache;
+mod comparison;
 mod devices;
 mod inspect;
 mod library;
@@ -8,6 +9,7 @@ mod lower;
 mod run;
 mod self_test;
 mod source;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -65,7 +67,10 @@ fn main() -> ExitCode {
         unsafe { std::env::set_var("MGPU_DEVICE", name) };
     }
     let outcome = match command {
-        Command::Run(arguments) => run::main(&arguments),
+        Command::Run(arguments) => match run::main(&arguments) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
         Command::Lower(arguments) => lower::main(&arguments),
         Command::Devices(arguments) => devices::main(&arguments),
         Command::Inspect(arguments) => inspect::main(&arguments),

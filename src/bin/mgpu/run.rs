@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use mgpu_lower::{Lowered, Pipeline, Program, Request, Toolchain};
 
 use crate::source::Source;
-use crate::{DeviceOption, library, lower, print};
+use crate::{DeviceOption, library, lower, print, verify};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,9 +31,12 @@ pub struct Arguments {
     /// Print the commands as one shell pipeline, for a lit RUN line, and do not run the program
     #[arg(long)]
     print_commands: bool,
+
+    #[command(flatten)]
+    verify: verify::Options,
 }
 
-pub fn main(arguments: &Arguments) -> Result<()> {
+pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let source = Source::read(&arguments.lowering.file)?;
     let toolchain = arguments.lowering.options.toolchain()?;
     let runner = toolchain.runner()?;
@@ -63,13 +66,22 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         run.push(runner.into());
         run.extend(runner_arguments);
         let lower = lowering_command(&toolchain, &source, &lowered, request.pipeline)?;
-        return print(format!("{} | {}\n", shell_words(&lower)?, shell_words(&run)?));
+        print(format!("{} | {}\n", shell_words(&lower)?, shell_words(&run)?))?;
+        return Ok(ExitCode::SUCCESS);
     }
 
-    let input = library::memory_file(lowered.text.as_bytes())
-        .context("cannot store the lowered program")?;
-    let mut command = Command::new(&runner);
-    command.args(runner_arguments).arg(input);
+    let runner_of = |text: String| -> Result<Command> {
+        let input =
+            library::memory_file(text.as_bytes()).context("cannot store the lowered program")?;
+        let mut command = Command::new(&runner);
+        command.args(&runner_arguments).arg(input);
+        Ok(command)
+    };
+    let mut command = runner_of(lowered.text)?;
+    if arguments.verify.verify {
+        let reference = mgpu_lower::reference(&toolchain, &program).and_then(runner_of);
+        return verify::main(&arguments.verify, command, reference, program.kernels_print());
+    }
     // The runner takes this process over, and so has its stdin, signals and exit status.
     Err(command.exec()).with_context(|| format!("cannot start {}", runner.display()))
 }

@@ -12,7 +12,14 @@ use crate::emit::Emit;
 use crate::views::{host_ops, underlying};
 
 pub fn register(module: &mut Module) -> Result<()> {
-    let buffers = buffers_of_launches(module);
+    let launches = module.ops().filter(|op| op.name == "gpu.launch_func");
+    let used: Vec<Value> = launches.flat_map(|op| op.operands.clone()).collect();
+    register_buffers(module, &used)
+}
+
+/// Registers the host buffers behind the memrefs among `used`, unless the program does so.
+pub fn register_buffers(module: &mut Module, used: &[Value]) -> Result<()> {
+    let buffers = unregistered_origins(module, used);
     module.root.rewrite(&mut module.values, |op, b| {
         let buffer = op.results.first().copied().filter(|it| buffers.contains(it));
         b.push(op);
@@ -23,20 +30,23 @@ pub fn register(module: &mut Module) -> Result<()> {
     })
 }
 
-fn buffers_of_launches(module: &Module) -> HashSet<Value> {
+fn unregistered_origins(module: &Module, used: &[Value]) -> HashSet<Value> {
+    let definitions = module.root.definitions();
+    let registrations = module.ops().filter(|op| op.name == "gpu.host_register");
+    let registered: HashSet<Value> =
+        registrations.map(|op| underlying(&definitions, op.operands[0])).collect();
     let host_buffers: HashSet<Value> =
         host_ops(&module.root).filter(|op| is_host_buffer(op)).map(|op| op.results[0]).collect();
-    let definitions = module.root.definitions();
-    let launches = module.ops().filter(|op| op.name == "gpu.launch_func");
-    let arguments =
-        launches.flat_map(|op| &op.operands).filter(|&&it| module.values[it].is_memref());
+    let arguments = used.iter().filter(|&&it| module.values[it].is_memref());
     let origins: HashSet<Value> = arguments.map(|&it| underlying(&definitions, it)).collect();
     let is_in_sight = |origin: &Value| {
         host_buffers.contains(origin)
             || definitions.get(origin).is_some_and(|op| op.name == "gpu.alloc")
     };
     // A buffer that came through a call or a branch may be any of them.
-    if origins.iter().all(is_in_sight) { &origins & &host_buffers } else { host_buffers }
+    let needed =
+        if origins.iter().all(is_in_sight) { &origins & &host_buffers } else { host_buffers };
+    &needed - &registered
 }
 
 fn is_host_buffer(op: &Op) -> bool {

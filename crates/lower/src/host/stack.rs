@@ -46,8 +46,14 @@ fn release_in(parent: &mut Op, values: &mut Values, casts: &Casts, is_nested: bo
         let mut b = Builder::new(values, Default::default());
         for mut op in std::mem::take(&mut block.ops) {
             release_in(&mut op, b.values, casts, true);
-            let takes_stack =
-                is_registration(&op) || matches!(&*op.name, "gpu.launch_func" | "memref.copy");
+            let takes_stack = is_registration(&op)
+                || matches!(
+                    &*op.name,
+                    "gpu.launch_func"
+                        | "memref.copy"
+                        | "gpu.spmat_get_size"
+                        | "gpu.spmm_buffer_size"
+                );
             if !may_repeat || !takes_stack {
                 b.push(op);
                 continue;

@@ -6,15 +6,16 @@
 //! waits before them.
 
 use anyhow::Result;
-use mlir_tree::{Module, Op};
+use mlir_tree::{Module, Op, Value};
 
 use crate::mlir_opt::Stages;
 use crate::passes;
-use crate::views::{has_tokens, is_shared_allocation};
+use crate::views::{TOKEN, has_tokens, is_shared_allocation};
 
 const HIDDEN: &str = "mgpu_hidden.";
 
 pub fn add_where_missing(stages: &mut Stages) -> Result<()> {
+    stages.rewrite(join_dependencies)?;
     let module = &stages.module;
     let lacks_token = |op: &Op| {
         let name = op.name.strip_prefix("gpu.").unwrap_or_default();
@@ -24,10 +25,45 @@ pub fn add_where_missing(stages: &mut Stages) -> Result<()> {
             && !has_tokens(op, &module.values)
             && !is_shared_allocation(op)
     };
-    if module.ops().any(lacks_token) { add(stages) } else { Ok(()) }
+    if module.ops().any(lacks_token) { add_to_all(stages) } else { Ok(()) }
 }
 
 pub fn add(stages: &mut Stages) -> Result<()> {
+    stages.rewrite(join_dependencies)?;
+    add_to_all(stages)
+}
+
+/// An async op lowers only with exactly one dependency, and a `host_shared` allocation with none.
+fn join_dependencies(module: &mut Module) -> Result<()> {
+    module.root.rewrite(&mut module.values, |mut op, b| {
+        let waited = op.operands.iter().take_while(|&&it| b.values[it] == TOKEN).count();
+        let token = op.results.last().copied().filter(|&it| b.values[it] == TOKEN);
+        let is_stock = waited == usize::from(token.is_some()) && !is_shared_allocation(&op);
+        if op.dialect() == "gpu" && op.name != "gpu.wait" && !is_stock && has_tokens(&op, b.values)
+        {
+            let mut groups = op.operand_groups();
+            let dependencies: Vec<Value> = groups[0].drain(..waited).collect();
+            let wait = b.op("gpu.wait", &dependencies);
+            match token {
+                None => wait.finish(),
+                Some(token) if is_shared_allocation(&op) => {
+                    wait.define(&[token]);
+                    op.results.pop();
+                }
+                Some(_) => groups[0].insert(0, wait.result(TOKEN)),
+            }
+            if op.has("operandSegmentSizes") {
+                op.set_operand_groups(&groups)
+            } else {
+                op.operands = groups.concat()
+            }
+        }
+        b.push(op);
+        Ok(())
+    })
+}
+
+fn add_to_all(stages: &mut Stages) -> Result<()> {
     stages.rewrite(hide)?;
     stages.run(&passes::of(&["async-region"]))?;
     stages.rewrite(reveal)

@@ -11,15 +11,19 @@ use std::thread;
 use anyhow::{Context, Ok, Result};
 use mlir_tree::{Module, Op};
 
+use super::subgroups;
 use crate::mlir_opt::{Stages, checked, run_passes};
 use crate::plan::FIRST_WITH_LLVM_ROUTE;
-use crate::views::{for_each_named, host_ops, is_kernel, position, targets};
+use crate::views::{
+    for_each_named, host_ops, is_kernel, object_content, position, targets, with_object_content,
+};
 use crate::{Toolchain, diagnose, passes};
 
 struct Compiled {
     binary: Op,
     passes: Vec<String>,
     options: Vec<String>,
+    is_patched: bool,
 }
 
 pub fn compile(stages: &mut Stages) -> Result<()> {
@@ -29,7 +33,7 @@ pub fn compile(stages: &mut Stages) -> Result<()> {
         compile_one(stages.toolchain, module, source).with_context(|| describe(module, source))
     });
     let mut compiled = compiled.into_iter().collect::<Result<VecDeque<_>>>()?;
-    let is_stock = compiled.len() == 1;
+    let is_stock = compiled.len() == 1 && !compiled[0].is_patched;
     if let Some(only) = compiled.front() {
         stages.note_passes(&only.passes);
         stages.stock_options.clone_from(&only.options);
@@ -70,10 +74,30 @@ fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Co
                 let result = Module::parse(&checked(toolchain, output)?)?;
                 let binary = result.ops().find(|op| op.name == "gpu.binary");
                 let binary = binary.context("mlir-opt made no gpu.binary of it")?.clone();
-                return Ok(Compiled { binary, passes, options });
+                let sizes = subgroup_sizes(source);
+                let binary = with_subgroup_sizes(binary, &sizes)?;
+                return Ok(Compiled { binary, passes, options, is_patched: !sizes.is_empty() });
             }
         }
     }
+}
+
+/// The kernels whose subgroup size is not the one that the XeVM target forces on all.
+fn subgroup_sizes(source: &Op) -> Vec<(String, u32)> {
+    let kernels = source.children().filter(|op| is_kernel(op) && op.name == "llvm.func");
+    let sizes = kernels.filter_map(|op| Some((op.symbol()?, op.integer(subgroups::SIZE)?)));
+    sizes.filter(|it| it.1 != subgroups::XE_SIZE).map(|(name, size)| (name, size as u32)).collect()
+}
+
+fn with_subgroup_sizes(mut binary: Op, sizes: &[(String, u32)]) -> Result<Op> {
+    if let ([object], [_, ..]) = (&targets(&binary)[..], sizes) {
+        let mut bytes = object_content(object).context("the gpu.binary holds no module")?;
+        for (kernel, size) in sizes {
+            bytes = mgpu_spirv::with_subgroup_size(&bytes, kernel, *size)?;
+        }
+        binary.set("objects", format!("[{}]", with_object_content(object, &bytes)));
+    }
+    Ok(binary)
 }
 
 /// The results are in the order of `items`.

@@ -1,14 +1,15 @@
 //! From a program as it is written to outlined kernels.
 
-use crate::host::{registration, sparse_results};
+use mlir_tree::Op;
+
+use crate::host::{mapped_loops, reductions, registration};
 use crate::passes::{of, when};
 use crate::plan::{Action, Step};
 use crate::views::{has_dialect, has_op, has_tensors};
 
-pub const GPU: &[Step] = &[HOST_LINALG, OUTLINE];
-pub const LINALG: &[Step] = &[MAP_LOOPS, OUTLINE, REGISTER];
-pub const SPARSE: &[Step] = &[SPARSE_KERNELS, SPARSE_RESULTS, OUTLINE];
-pub const SPARSE_LIBRARY: &[Step] = &[SPARSE_CALLS, OUTLINE];
+pub const GPU: &[Step] = &[HOST_LINALG, MAPPED_LOOPS, OUTLINE];
+pub const LINALG: &[Step] = &[PARALLEL_LOOPS, REDUCTIONS, MAP_LOOPS, OUTLINE, REGISTER];
+pub const ON_HOST: &[Step] = &[HOST_LINALG, OUTLINE];
 
 const HOST_LINALG: Step = Step {
     name: "host-linalg",
@@ -20,15 +21,38 @@ const HOST_LINALG: Step = Step {
     }),
 };
 
-const MAP_LOOPS: Step = Step {
-    name: "map-loops",
-    purpose: "turn linalg ops and parallel loops into launches",
-    action: Action::Passes(|module, _| {
-        [when(has_tensors(module), &["bufferize"]), of(&["map-loops"])].concat()
+const MAPPED_LOOPS: Step = Step {
+    name: "mapped-loops",
+    purpose: "turn the loops that the program maps to blocks and threads into launches",
+    action: Action::Custom(|stages| {
+        stages.rewrite(mapped_loops::launch_loops)?;
+        let is_left = |op: &Op| op.name == "scf.parallel" && mapped_loops::is_mapped(op);
+        let any_is_left = stages.module.ops().any(is_left);
+        stages.run(&when(any_is_left, &["launch-loops"]))
     }),
 };
 
-const OUTLINE: Step = Step {
+const PARALLEL_LOOPS: Step = Step {
+    name: "parallel-loops",
+    purpose: "turn linalg ops into parallel loops over buffers",
+    action: Action::Passes(|module, _| {
+        [when(has_tensors(module), &["bufferize"]), of(&["parallel-loops"])].concat()
+    }),
+};
+
+const REDUCTIONS: Step = Step {
+    name: "reductions",
+    purpose: "turn each parallel loop that reduces into a launch",
+    action: Action::Custom(reductions::launch_reductions),
+};
+
+const MAP_LOOPS: Step = Step {
+    name: "map-loops",
+    purpose: "turn the other parallel loops into launches",
+    action: Action::Passes(|_, _| of(&["map-loops", "launch-loops"])),
+};
+
+pub const OUTLINE: Step = Step {
     name: "outline",
     purpose: "move the body of each launch into a kernel",
     action: Action::Passes(|module, _| when(has_op(module, "gpu.launch"), &["outline"])),
@@ -38,26 +62,4 @@ const REGISTER: Step = Step {
     name: "register",
     purpose: "register the host buffers that generated kernels use",
     action: Action::Rewrite(registration::register),
-};
-
-const SPARSE_KERNELS: Step = Step {
-    name: "sparse-kernels",
-    purpose: "turn sparse ops into loops, and the outer ones into kernels",
-    action: Action::Passes(|_, _| {
-        of(&["prepare-sparse", "sparse-loops", "sparse-storage", "sparse-kernels", "finish-sparse"])
-    }),
-};
-
-const SPARSE_RESULTS: Step = Step {
-    name: "sparse-results",
-    purpose: "copy back what each generated sparse kernel writes",
-    action: Action::Rewrite(sparse_results::copy_back),
-};
-
-const SPARSE_CALLS: Step = Step {
-    name: "sparse-calls",
-    purpose: "turn sparse products into calls of the library",
-    action: Action::Passes(|_, _| {
-        of(&["prepare-sparse", "sparse-calls", "sparse-storage", "finish-sparse"])
-    }),
 };

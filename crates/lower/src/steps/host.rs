@@ -1,6 +1,6 @@
 //! What host code needs before `gpu-to-llvm`, on either route.
 
-use crate::host::{deallocation, stack, tokens};
+use crate::host::{deallocation, stack, tokens, transfers};
 use crate::plan::{Action, Step};
 
 pub const TOKENS: Step = Step {
@@ -16,6 +16,11 @@ pub const CALLS: &[Step] = &[
         name: "deallocations",
         purpose: "call the runtime for each gpu.dealloc that has no token",
         action: Action::Rewrite(deallocation::lower),
+    },
+    Step {
+        name: "transfers",
+        purpose: "call the runtime for copies of views, and for fills of any width",
+        action: Action::Rewrite(transfers::lower),
     },
     Step {
         name: "stack",

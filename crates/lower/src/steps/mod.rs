@@ -2,4 +2,6 @@
 
 pub mod front;
 pub mod host;
+pub mod reference;
 pub mod route;
+pub mod sparse;

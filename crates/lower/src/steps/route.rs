@@ -2,37 +2,88 @@
 
 use mlir_tree::Module;
 
-use crate::kernel::{attributes, compile};
+use crate::kernel::{
+    arguments, atomics, collectives, compile, divergence, memory, mma, printing, spirv_route,
+    subgroups, targets,
+};
+use crate::legalize::{self, interface};
+use crate::numeric::{math, small_floats};
 use crate::passes::{of, when};
-use crate::plan::{Action, Step};
+use crate::plan::{Action, Step, rewrite};
 use crate::{diagnose, views};
 
 pub const LLVM: &[Step] = &[
+    rewrite(
+        "targets",
+        "drop other vendors' targets, and refuse their ops and recursion",
+        targets::retarget,
+    ),
+    rewrite(
+        "kernel-memory",
+        "give workgroup and private memory a size and an address space",
+        memory::place,
+    ),
+    rewrite(
+        "unranked",
+        "pass unranked memrefs to kernels as ranked ones",
+        arguments::rank_arguments,
+    ),
+    rewrite("subgroups", "choose each kernel's subgroup size", subgroups::choose_sizes),
+    rewrite(
+        "divergence",
+        "move block-wide reductions out of diverging branches",
+        divergence::hoist_reductions,
+    ),
+    rewrite("mma", "spread each gpu.subgroup_mma matrix over the lanes", mma::lower),
+    rewrite(
+        "collectives",
+        "turn reductions and shuffles into the device's subgroup ops",
+        collectives::lower,
+    ),
+    rewrite("ids", "compute the ids and sizes that the device lacks", subgroups::lower_ids),
     Step {
-        name: "subgroups",
-        purpose: "give each kernel its subgroup size",
-        action: Action::Rewrite(attributes::set_subgroup_size),
+        name: "atomics",
+        purpose: "turn the atomics that devices lack into loops",
+        action: Action::Custom(atomics::lower),
     },
-    Step {
-        name: "memory-spaces",
-        purpose: "number the address spaces",
-        action: Action::Rewrite(attributes::number_address_spaces),
-    },
+    rewrite(
+        "printing",
+        "widen the arguments of gpu.printf, and make cf.assert print",
+        printing::lower,
+    ),
+    EXTREMA,
+    EXPAND,
+    rewrite("math", "call OpenCL's and C's math functions", math::lower),
+    rewrite("small-floats", "compute with bf16 and smaller floats as f32", small_floats::emulate),
     Step {
         name: "to-llvm",
-        purpose: "convert kernels and host code to the LLVM dialect",
+        purpose: "convert kernels and host code to the LLVM dialect, and inline the kernels' calls",
         action: Action::Passes(|module, _| {
             let kernels = [
-                of(&["expand"]),
-                when(lacks_target(module), &["attach-xevm"]),
-                of(&["kernels-to-llvm", "control-flow"]),
-                when(module.mentions("#gpu.address_space"), &["address-spaces"]),
-                of(&["launches"]),
+                when(lacks_target(module), &["attach-xevm-unoptimized"]),
+                of(&["expand-arith", "kernels-to-llvm"]),
+                when(views::has_dialect(module, "xevm"), &["xevm-to-llvm"]),
             ];
-            with_host_passes(module, kernels.concat())
+            [with_host_passes(module, kernels.concat(), "launches"), of(&["inline-kernels"])]
+                .concat()
         }),
     },
     CHECK,
+    rewrite("interface", "make kernels and launches agree on what is passed", interface::agree),
+    rewrite("split", "take structs and illegal vectors apart", legalize::split_values),
+    rewrite(
+        "pointers",
+        "reserve private memory, and give each pointer its address space",
+        legalize::place_memory,
+    ),
+    rewrite("scalars", "hold integers of odd widths in legal ones", legalize::size_scalars),
+    Step {
+        name: "branches",
+        purpose: "convert the branches and loops that the last steps made",
+        action: Action::Passes(|module, _| {
+            when(views::has_dialect(module, "scf"), &["kernel-branches"])
+        }),
+    },
     COMPILE,
 ];
 
@@ -40,28 +91,38 @@ pub const SPIRV: &[Step] = &[
     Step {
         name: "entry-points",
         purpose: "give kernels the attributes that the spirv dialect asks for",
-        action: Action::Custom(attributes::prepare_for_spirv),
+        action: Action::Custom(spirv_route::prepare_for_spirv),
     },
+    rewrite("math", "call C's math functions on the host", math::lower_on_host),
     Step {
         name: "to-llvm",
         purpose: "convert kernels to the spirv dialect, and host code to the LLVM dialect",
         action: Action::Passes(|module, _| {
             let kernels = [
                 when(lacks_target(module), &["attach-spirv"]),
-                of(&["kernels-to-spirv", "expand", "control-flow", "bare-launches"]),
+                of(&["kernels-to-spirv", "expand"]),
             ];
-            with_host_passes(module, kernels.concat())
+            with_host_passes(module, kernels.concat(), "bare-launches")
         }),
     },
     CHECK,
     COMPILE,
 ];
 
-const CHECK: Step = Step {
-    name: "check",
-    purpose: "refuse the ops that no conversion took",
-    action: Action::Rewrite(|module| diagnose::check_nothing_is_left(module)),
+pub const EXTREMA: Step =
+    rewrite("extrema", "keep the signs of zeros in maximumf and minimumf", math::keep_extrema);
+
+pub const EXPAND: Step = Step {
+    name: "expand",
+    purpose: "write complex, vector and some arith ops with simpler ones",
+    action: Action::Passes(|module, _| {
+        [when(views::has_dialect(module, "vector"), &["expand-vectors"]), of(&["expand"])].concat()
+    }),
 };
+
+pub const CHECK: Step = rewrite("check", "refuse the ops that no conversion took", |module| {
+    diagnose::check_nothing_is_left(module)
+});
 
 const COMPILE: Step = Step {
     name: "compile",
@@ -73,8 +134,16 @@ fn lacks_target(module: &Module) -> bool {
     module.ops().any(|op| op.name == "gpu.module" && views::targets(op).is_empty())
 }
 
-fn with_host_passes(module: &Module, kernels: Vec<String>) -> Vec<String> {
+/// An `async.execute` holds one block, so its loops can become branches only once it is a function.
+/// But its tokens must be converted before that, and the branches' tokens after.
+fn with_host_passes(module: &Module, kernels: Vec<String>, launches: &str) -> Vec<String> {
     let is_async = views::has_dialect(module, "async");
-    [when(is_async, &["async-functions"]), kernels, when(is_async, &["async"]), of(&["to-llvm"])]
-        .concat()
+    [
+        when(is_async, &["async-functions"]),
+        kernels,
+        of(&["addresses"]),
+        when(is_async, &[launches, "async"]),
+        of(&["control-flow", launches, "to-llvm"]),
+    ]
+    .concat()
 }

@@ -1,0 +1,26 @@
+//! From outlined kernels to a program that runs on the host alone.
+
+use super::route::CHECK;
+use crate::numeric::{math, small_floats};
+use crate::passes::{of, when};
+use crate::plan::{Action, Step, rewrite};
+use crate::reference::{kernels, runtime};
+use crate::views::has_dialect;
+
+pub const HOST: &[Step] = &[
+    rewrite("host-kernels", "turn launches into loops", kernels::move_to_host),
+    rewrite("host-runtime", "allocate, copy and print on the host", runtime::replace),
+    super::route::EXTREMA,
+    super::route::EXPAND,
+    rewrite("math", "call C's math functions", math::lower_on_host),
+    rewrite("small-floats", "compute with 8-bit floats as f32", small_floats::emulate_on_host),
+    Step {
+        name: "to-llvm",
+        purpose: "convert the program to the LLVM dialect",
+        action: Action::Passes(|module, _| {
+            let host = when(has_dialect(module, "async"), &["async-functions", "async"]);
+            [of(&["expand-arith", "addresses"]), host, of(&["control-flow", "to-llvm"])].concat()
+        }),
+    },
+    CHECK,
+];
