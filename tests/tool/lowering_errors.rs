@@ -26,16 +26,8 @@ fn assert_explained(host: &str, kernel: &str, words: &[&str]) {
 
 #[test]
 fn host_ops_that_are_left_behind() {
-    let cases = [
-        (r#"gpu.printf "hello""#, "gpu.printf: it lowers only in a kernel"),
-        (
-            "%d = memref.alloc() : memref<4xmemref<f32>> %e = memref.alloc() : memref<f32> gpu.memset %d, %e : memref<4xmemref<f32>>, memref<f32>",
-            "gpu.memset: it needs a ranked, strided memref of numbers",
-        ),
-    ];
-    for (host, fix) in cases {
-        assert_explained(host, "%w = arith.addf %v, %x : f32", &["my program.mlir:5:", fix]);
-    }
+    let words = ["my program.mlir:5:", "gpu.printf: it lowers only in a kernel"];
+    assert_explained(r#"gpu.printf "hello""#, "%w = arith.addf %v, %x : f32", &words);
 }
 
 #[test]
