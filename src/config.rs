@@ -24,6 +24,28 @@ pub struct Settings {
     pub force_shared: bool,
     /// Bytes that a kernel's workgroup attributions share.
     pub local_memory: u64,
+    pub emulate: Emulate,
+    /// IMEX's variables.
+    pub timing: Option<Timing>,
+    pub large_registers: bool,
+    pub vector_back_end: bool,
+}
+
+/// What to do about Xe built-ins that a device lacks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Emulate {
+    /// Emulate them, and say so.
+    Auto,
+    On,
+    Off,
+}
+
+/// How each launch is repeated to time it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    pub warmups: u32,
+    pub runs: u32,
+    pub flushes_cache: bool,
 }
 
 /// The parts of `MGPU_DEVICE`; a missing part matches anything.
@@ -70,6 +92,10 @@ impl Settings {
             force_mirror: variables.choice("MGPU_HOST_REGISTER", "auto", "mirror")?,
             force_shared: variables.choice("MGPU_ALLOC", "auto", "shared")?,
             local_memory: variables.local_memory()?,
+            emulate: variables.emulate()?,
+            timing: variables.timing()?,
+            large_registers: variables.imex_switch("IMEX_ENABLE_LARGE_REG_FILE"),
+            vector_back_end: variables.imex_switch("IMEX_USE_IGC_VECTOR_BACK_END"),
         })
     }
 }
@@ -145,6 +171,37 @@ impl Variables<'_> {
                 Some(cache.join("mgpu-oneapi"))
             }
         }
+    }
+
+    fn emulate(&self) -> Result<Emulate> {
+        match self.word("MGPU_EMULATE").filter(|word| word != "auto").map(|it| parse_switch(&it)) {
+            None => Ok(Emulate::Auto),
+            Some(Some(true)) => Ok(Emulate::On),
+            Some(Some(false)) => Ok(Emulate::Off),
+            Some(None) => Err(self.bad("MGPU_EMULATE", "auto, on or off")),
+        }
+    }
+
+    /// IMEX takes any value for "on". So do we, but for the words that mean "off".
+    fn imex_switch(&self, name: &str) -> bool {
+        self.word(name).is_some_and(|word| parse_switch(&word) != Some(false))
+    }
+
+    fn timing(&self) -> Result<Option<Timing>> {
+        // As in IMEX, 0 stands for the default.
+        let count = |name| match self.word(name).map(|word| word.parse()) {
+            None | Some(Ok(0)) => Ok(100),
+            Some(Ok(count)) => Ok(count),
+            Some(Err(_)) => Err(self.bad(name, "a number of launches")),
+        };
+        let read = || {
+            Ok(Timing {
+                warmups: count("IMEX_PROFILING_WARMUPS")?,
+                runs: count("IMEX_PROFILING_RUNS")?,
+                flushes_cache: self.imex_switch("IMEX_ENABLE_CACHE_FLUSHING"),
+            })
+        };
+        self.imex_switch("IMEX_ENABLE_PROFILING").then(read).transpose()
     }
 
     fn local_memory(&self) -> Result<u64> {

@@ -1,8 +1,11 @@
 //! Describes a module's kernels, with no driver involved.
 
+use mgpu_xe::{Feature, Features};
+
 use crate::backend::DeviceInfo;
+use crate::config;
 use crate::error::{Error, Result};
-use crate::runtime::programs::{Image, support};
+use crate::runtime::programs::{Adapted, Image, support};
 use crate::spirv::{self, ParameterKind};
 
 /// What a module holds.
@@ -13,6 +16,10 @@ pub struct ModuleInfo {
     pub is_native: bool,
     /// The SPIR-V capabilities that it declares, by name.
     pub capabilities: Vec<String>,
+    /// The Xe built-ins that it uses and the device has, such as `2-D block I/O`.
+    pub in_hardware: Vec<&'static str>,
+    /// Those that the device lacks, and that are emulated.
+    pub emulated: Vec<&'static str>,
     pub kernels: Vec<KernelInfo>,
 }
 
@@ -47,13 +54,33 @@ pub struct ParameterInfo {
 /// Reads a module as `mgpuModuleLoad` does, and holds its kernels against `device`.
 pub fn inspect(content: &[u8], device: Option<&DeviceInfo>) -> Result<ModuleInfo> {
     let Image::Spirv(module) = Image::read(content)? else {
-        return Ok(ModuleInfo { is_native: true, capabilities: Vec::new(), kernels: Vec::new() });
+        return Ok(ModuleInfo {
+            is_native: true,
+            capabilities: Vec::new(),
+            in_hardware: Vec::new(),
+            emulated: Vec::new(),
+            kernels: Vec::new(),
+        });
+    };
+    let settings = config::settings()?;
+    let adapted = device.map(|device| (device, Adapted::new(&module, device, settings)));
+    let obstacles = |index: usize| match &adapted {
+        None => Vec::new(),
+        Some((_, Err(error))) => vec![error.clone()],
+        Some((device, Ok(adapted))) => {
+            let module = adapted.module_or(&module);
+            support::obstacles(module, &module.kernels()[index], device)
+        }
+    };
+    let names = |choose: fn(&Adapted) -> Features| match &adapted {
+        Some((_, Ok(adapted))) => choose(adapted).iter().map(Feature::name).collect(),
+        _ => Vec::new(),
     };
     let describe_parameter = |parameter: &spirv::Parameter| ParameterInfo {
         type_name: parameter.type_name.clone(),
         used: parameter.used,
     };
-    let describe = |kernel: &spirv::Kernel| KernelInfo {
+    let describe = |(index, kernel): (usize, &spirv::Kernel)| KernelInfo {
         name: kernel.name.clone(),
         parameters: kernel.parameters.iter().map(describe_parameter).collect(),
         required_block: kernel.required_block,
@@ -63,12 +90,13 @@ pub fn inspect(content: &[u8], device: Option<&DeviceInfo>) -> Result<ModuleInfo
             || kernel.parameters.iter().any(|it| it.kind == ParameterKind::LocalPointer),
         prints: kernel.prints,
         imports: kernel.imports.clone(),
-        obstacles: device
-            .map_or_else(Vec::new, |device| support::obstacles(&module, kernel, device)),
+        obstacles: obstacles(index),
     };
     Ok(ModuleInfo {
         is_native: false,
         capabilities: module.capabilities().iter().map(ToString::to_string).collect(),
-        kernels: module.kernels().iter().map(describe).collect(),
+        in_hardware: names(|it| it.native),
+        emulated: names(|it| it.emulated),
+        kernels: module.kernels().iter().enumerate().map(describe).collect(),
     })
 }

@@ -5,6 +5,9 @@
 #[path = "abi/fixtures.rs"]
 mod fixtures;
 mod support;
+#[allow(dead_code, reason = "the tests of emulation use the rest")]
+#[path = "xe/programs.rs"]
+mod xe;
 
 use std::process::Command;
 use std::{env, fs};
@@ -15,6 +18,7 @@ use support::{Case, Child, Mgpu, NULL, Outcome, Target, kernels};
 const SIMULATE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/simulate.sh");
 const TREE: &str = "MGPU_TEST_SIMULATOR_DIR";
 const BINARY: &str = "TEST_BINARY";
+const PRODUCT: &str = "TEST_PRODUCT";
 const PRODUCTS: [&str; 4] = ["pvc", "dg2", "bmg", "lnl"];
 
 /// One simulated product, behind one back end.
@@ -50,6 +54,12 @@ fn main() {
                 group.push(case.judge(move |child| check(&Simulator { child, product, backend })));
             }
         }
+        let xe = case!(xe_programs).env(PRODUCT, product).only(Target::is_opencl_cpu);
+        group.push(
+            xe.judge(move |child| {
+                xe_hardware(&Simulator { child, product, backend: "level_zero" })
+            }),
+        );
         groups.push((product, group));
     }
     support::run(groups);
@@ -163,4 +173,30 @@ fn cold_then_warm(simulator: &Simulator) {
 
 fn builds(mgpu: &Mgpu) {
     basic(mgpu, "step");
+}
+
+/// Builds the programs whose results `tests/xe` checks, as far as the product has their hardware.
+fn xe_programs(mgpu: &Mgpu) {
+    let is_arc_a = env::var(PRODUCT).unwrap() == "dg2";
+    let multiplies = xe::multiplies(if is_arc_a { 8 } else { 16 });
+    for form in [xe::Form::Functions, xe::Form::Instructions] {
+        mgpu.function(
+            mgpu.load(&xe::compile("cl", &xe::multiply_source(form, &multiplies))),
+            "multiply",
+        );
+        let blocks = if is_arc_a { &xe::blocks()[..8] } else { &xe::blocks()[..] };
+        mgpu.function(mgpu.load(&xe::compile("cl", &xe::block_source(form, blocks))), "blocks");
+    }
+}
+
+/// Only what a product lacks is emulated.
+fn xe_hardware(simulator: &Simulator) {
+    if simulator.product == "dg2" {
+        let outcome = simulator.run(&[]);
+        outcome.assert_success();
+        assert!(outcome.stderr.starts_with("mgpu: emulating 2-D block I/O on"), "{outcome:?}");
+    } else {
+        let variables = [("MGPU_EMULATE", "off"), ("IMEX_ENABLE_LARGE_REG_FILE", "1")];
+        simulator.run(&variables).assert_clean();
+    }
 }

@@ -1,10 +1,10 @@
 // REQUIRES: llvm-route, cpu
 // RUN: mlir-opt %s %{general} --spirv-ext=+SPV_KHR_bfloat16 \
-// RUN:   | refused mlir-runner %{libraries} 2>&1 | FileCheck %s
+// RUN:   | refused env MGPU_EMULATE=off mlir-runner %{libraries} 2>&1 | FileCheck %s
 
-// Intel's CPU device has no bf16 type, and its driver gives only the capability's number.
+// Intel's CPU device has no bf16 type, so without emulation the module is refused.
 
-// CHECK: mgpu: {{.*}}BFloat16TypeKHR
+// CHECK: mgpu: {{.*}}needs the bf16 type
 
 module attributes {gpu.container_module} {
   gpu.module @kernels {

@@ -70,6 +70,10 @@ pub struct DeviceInfo {
     pub native_binaries: bool,
     /// SPIR-V capabilities that it is known to lack. The driver judges the rest.
     pub(crate) missing_capabilities: Vec<u32>,
+    /// The Xe built-ins that it has, and that are therefore never emulated.
+    pub(crate) xe_features: mgpu_xe::Features,
+    /// The size of its last cache; 0 if the driver does not say.
+    pub(crate) cache_bytes: u64,
     /// Tells apart devices that share a name but not their binaries.
     pub(crate) model: String,
     pub(crate) quirks: super::Quirks,

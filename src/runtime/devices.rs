@@ -97,7 +97,15 @@ impl Devices {
     }
 
     pub fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address> {
-        self.visit()?.allocate(device, kind, bytes)
+        /// A GPU's new pages happen to hold zeros, and some of IMEX's tests print them. A CPU
+        /// driver's small blocks come from the heap.
+        const LARGEST_CLEARED: usize = 16 << 10;
+        let address = self.visit()?.allocate(device, kind, bytes)?;
+        if bytes <= LARGEST_CLEARED && self.info(device).quirks.runs_in_this_process {
+            // SAFETY: the block is new, and such a device's memory is the host's.
+            unsafe { address.pointer::<u8>().write_bytes(0, bytes) };
+        }
+        Ok(address)
     }
 
     /// # Safety

@@ -59,7 +59,8 @@ impl Runtime {
         most_queues: usize,
     ) -> Self {
         let (devices, profiler) = (forever(devices), profiler.map(forever));
-        let scheduler = forever(Scheduler::new(devices, profiler, most_queues));
+        let scheduler =
+            forever(Scheduler::new(devices, profiler, settings.timing.is_some(), most_queues));
         let checker = settings.check.then(|| forever(Checker::new(devices, scheduler)));
         let allocator = forever(Allocator::new(devices, scheduler, checker, settings.force_shared));
         let registry = forever(Registry::new(devices, scheduler, settings.force_mirror));

@@ -22,7 +22,12 @@ fn spirv_is_described_in_both_forms() {
 #[test]
 fn a_program_is_lowered_and_its_needs_are_shown() {
     let program = in_repository("spirv-tests/workgroup/dynamic.mlir");
-    let text = Scratch::new().mgpu(&["inspect", &program]).succeeds();
+    let scratch = Scratch::new();
+    scratch.write(
+        "stock.mlir",
+        scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds(),
+    );
+    let text = scratch.mgpu(&["inspect", "stock.mlir"]).succeeds();
     let words = [
         "kernel sum_rows_kernel",
         "global pointer (unused)",
@@ -39,16 +44,29 @@ const STOCK_PASSES: [&str; 2] =
 #[test]
 fn what_the_device_lacks_is_named() {
     let scratch = Scratch::new();
-    for (program, reason) in [("malloc", "`malloc`"), ("capability", "BFloat16TypeKHR")] {
+    for (program, reason) in [("malloc", "`malloc`"), ("capability", "the bf16 type")] {
         let program = in_repository(&format!("spirv-tests/refusals/{program}.mlir"));
         // The tool's own lowering would mend both.
         let stock = scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds();
         scratch.write("stock.mlir", stock);
-        let report = scratch.mgpu(&["inspect", "stock.mlir", "--json"]).json();
+        let report =
+            scratch.mgpu(&["inspect", "stock.mlir", "--json"]).env("MGPU_EMULATE", "off").json();
         let kernel = &report["modules"][0]["kernels"][0];
         assert_eq!(kernel["supported"], false);
         assert_contains(kernel["obstacles"][0]["reason"].as_str().unwrap(), &[reason]);
     }
+}
+
+#[test]
+fn what_is_emulated_is_named() {
+    let program = in_repository("spirv-tests/refusals/capability.mlir");
+    let scratch = Scratch::new();
+    scratch.write(
+        "stock.mlir",
+        scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds(),
+    );
+    let text = scratch.mgpu(&["inspect", "stock.mlir"]).succeeds();
+    assert_contains(&text, &["emulated      the bf16 type", "meets its needs"]);
 }
 
 #[test]

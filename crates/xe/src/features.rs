@@ -52,7 +52,7 @@ impl Feature {
     }
 
     /// The OpenCL extension by which a device announces it.
-    pub fn opencl_extension(self) -> Option<&'static str> {
+    fn opencl_extension(self) -> Option<&'static str> {
         match self {
             Self::BlockIo2d => Some("cl_intel_subgroup_2d_block_io"),
             Self::Matrix16 | Self::Matrix8 => Some("cl_intel_subgroup_matrix_multiply_accumulate"),
@@ -120,10 +120,22 @@ impl Features {
             (12, 50..=57 | 74) => converts.with(Matrix8),
             // Meteor Lake.
             (12, 70..) => converts,
+            // No product has such a version, so nothing is assumed.
+            (..=7, _) => Self::NONE,
             (..=19, _) => every_gpu,
             (20..=34, _) => ponte_vecchio,
             _ => ponte_vecchio.with(Microscaling),
         }
+    }
+
+    /// Adds what an OpenCL device announces. Its matrix multiply is for its smallest subgroups.
+    pub fn with_extensions(self, extensions: &str, has_8_lanes: bool) -> Self {
+        let other_width = if has_8_lanes { Feature::Matrix16 } else { Feature::Matrix8 };
+        let is_announced = |feature: &Feature| {
+            *feature != other_width
+                && extensions.split_whitespace().any(|it| Some(it) == feature.opencl_extension())
+        };
+        Feature::ALL.into_iter().filter(is_announced).fold(self, Self::with)
     }
 
     pub const fn with(self, feature: Feature) -> Self {

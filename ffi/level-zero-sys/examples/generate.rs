@@ -13,7 +13,7 @@ const FUNCTIONS: &[&str] = &[
     "zeInit(Drivers)?",
     "zeDriverGet(Properties|ExtensionProperties|ExtensionFunctionAddress)?",
     "zeDriverGetDefaultContext",
-    "zeDeviceGet(Properties|ComputeProperties|ModuleProperties|MemoryProperties)?",
+    "zeDeviceGet(Properties|CacheProperties|ComputeProperties|ModuleProperties|MemoryProperties)?",
     "zeDevice(GetMemoryAccessProperties|GetCommandQueueGroupProperties|CanAccessPeer)",
     "zeContextCreate",
     "zelLoaderTranslateHandle",

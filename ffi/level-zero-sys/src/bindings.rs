@@ -290,6 +290,7 @@ pub type ze_device_module_properties_t = _ze_device_module_properties_t;
 pub type ze_command_queue_group_properties_t = _ze_command_queue_group_properties_t;
 pub type ze_device_memory_properties_t = _ze_device_memory_properties_t;
 pub type ze_device_memory_access_properties_t = _ze_device_memory_access_properties_t;
+pub type ze_device_cache_properties_t = _ze_device_cache_properties_t;
 pub type ze_context_desc_t = _ze_context_desc_t;
 pub type ze_command_queue_desc_t = _ze_command_queue_desc_t;
 pub type ze_event_pool_desc_t = _ze_event_pool_desc_t;
@@ -594,6 +595,24 @@ pub struct _ze_device_memory_access_properties_t {
     pub sharedSystemAllocCapabilities: ze_memory_access_cap_flags_t,
 }
 impl Default for _ze_device_memory_access_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_device_cache_property_flags_t = u32;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct _ze_device_cache_properties_t {
+    pub stype: ze_structure_type_t,
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub flags: ze_device_cache_property_flags_t,
+    pub cacheSize: usize,
+}
+impl Default for _ze_device_cache_properties_t {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1116,6 +1135,14 @@ pub struct Loader {
         ) -> ze_result_t,
         ::libloading::Error,
     >,
+    pub zeDeviceGetCacheProperties: Result<
+        unsafe extern "C" fn(
+            hDevice: ze_device_handle_t,
+            pCount: *mut u32,
+            pCacheProperties: *mut ze_device_cache_properties_t,
+        ) -> ze_result_t,
+        ::libloading::Error,
+    >,
     pub zeDeviceCanAccessPeer: Result<
         unsafe extern "C" fn(
             hDevice: ze_device_handle_t,
@@ -1435,6 +1462,8 @@ impl Loader {
             unsafe { __library.get(b"zeDeviceGetMemoryProperties\0") }.map(|sym| *sym);
         let zeDeviceGetMemoryAccessProperties =
             unsafe { __library.get(b"zeDeviceGetMemoryAccessProperties\0") }.map(|sym| *sym);
+        let zeDeviceGetCacheProperties =
+            unsafe { __library.get(b"zeDeviceGetCacheProperties\0") }.map(|sym| *sym);
         let zeDeviceCanAccessPeer =
             unsafe { __library.get(b"zeDeviceCanAccessPeer\0") }.map(|sym| *sym);
         let zeContextCreate = unsafe { __library.get(b"zeContextCreate\0") }.map(|sym| *sym);
@@ -1511,6 +1540,7 @@ impl Loader {
             zeDeviceGetCommandQueueGroupProperties,
             zeDeviceGetMemoryProperties,
             zeDeviceGetMemoryAccessProperties,
+            zeDeviceGetCacheProperties,
             zeDeviceCanAccessPeer,
             zeContextCreate,
             zeCommandListCreateImmediate,
@@ -1714,6 +1744,20 @@ impl Loader {
                 .zeDeviceGetMemoryAccessProperties
                 .as_ref()
                 .expect("Expected function, got error."))(hDevice, pMemAccessProperties)
+        }
+    }
+    pub unsafe fn zeDeviceGetCacheProperties(
+        &self,
+        hDevice: ze_device_handle_t,
+        pCount: *mut u32,
+        pCacheProperties: *mut ze_device_cache_properties_t,
+    ) -> ze_result_t {
+        unsafe {
+            (self.zeDeviceGetCacheProperties.as_ref().expect("Expected function, got error."))(
+                hDevice,
+                pCount,
+                pCacheProperties,
+            )
         }
     }
     pub unsafe fn zeDeviceCanAccessPeer(

@@ -91,6 +91,21 @@ pub fn properties(
     Ok((core, ip.ipVersion))
 }
 
+/// 0 if the driver does not say.
+fn largest_cache(driver: &Driver, device: ze::ze_device_handle_t) -> u64 {
+    let blank = ze::ze_device_cache_properties_t {
+        stype: ze::ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES,
+        ..Default::default()
+    };
+    // SAFETY: the device is the driver's, and each structure has its type set.
+    let caches = unsafe {
+        enumerate(blank, |count, items| {
+            call!(driver.loader, zeDeviceGetCacheProperties(device, count, items))
+        })
+    };
+    caches.unwrap_or_default().iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0)
+}
+
 /// Fails for a device that cannot run our programs, and says what it lacks.
 pub fn describe(driver: &Driver, device: ze::ze_device_handle_t) -> Result<DeviceInfo> {
     let loader = driver.loader;
@@ -159,6 +174,8 @@ pub fn describe(driver: &Driver, device: ze::ze_device_handle_t) -> Result<Devic
             && driver.devices()?.first() == Some(&device),
         native_binaries: true,
         missing_capabilities: missing.map(|feature| feature.1).collect(),
+        xe_features: mgpu_xe::Features::of_intel_gpu(ip_version),
+        cache_bytes: largest_cache(driver, device),
         model: format!("{:x}:{:x}:{ip_version:x}", core.vendorId, core.deviceId),
         quirks: Quirks::intel_gpu("-ze-opt-greater-than-4GB-buffer-required"),
     })

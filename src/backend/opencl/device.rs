@@ -1,5 +1,6 @@
 //! Reads an OpenCL device's properties.
 
+use mgpu_xe::Features;
 use opencl_sys as cl;
 use opencl3::device::Device;
 use opencl3::error_codes::ClError;
@@ -69,6 +70,12 @@ pub fn describe(id: cl::cl_device_id) -> Result<DeviceInfo> {
         (DeviceKind::Cpu, true) => Quirks::intel_cpu(),
         (DeviceKind::Cpu, false) => Quirks::any_cpu(),
     };
+    let xe_features = match kind {
+        DeviceKind::Gpu => Features::of_intel_gpu(device.device_ip_version_intel().unwrap_or(0))
+            .with_extensions(&extensions, subgroup_sizes.contains(&8)),
+        // Intel's announces block reads, and cannot link them for the pointers that LLVM infers.
+        DeviceKind::Cpu => Features::NONE,
+    };
 
     Ok(DeviceInfo {
         selector: String::new(),
@@ -86,6 +93,8 @@ pub fn describe(id: cl::cl_device_id) -> Result<DeviceInfo> {
         maps_host_pages: false,
         native_binaries: false,
         missing_capabilities,
+        xe_features,
+        cache_bytes: device.global_mem_cache_size().unwrap_or(0),
         // The UUID of Intel's CPU device holds the processor's model and features.
         model: format!("{:02x?}", numbers(cl::CL_DEVICE_UUID_KHR)),
         quirks,

@@ -90,6 +90,13 @@ fn to_text(modules: &[(String, ModuleInfo)], device: Option<&DeviceInfo>) -> Res
             continue;
         }
         writeln!(text, "  capabilities  {}", module.capabilities.join(", "))?;
+        for (label, features) in
+            [("in hardware", &module.in_hardware), ("emulated", &module.emulated)]
+        {
+            if !features.is_empty() {
+                writeln!(text, "  {label:14}{}", features.join(", "))?;
+            }
+        }
         for kernel in &module.kernels {
             writeln!(text, "  kernel {}", kernel.name.escape_debug())?;
             for (position, parameter) in kernel.parameters.iter().enumerate() {
@@ -136,6 +143,8 @@ fn to_json(modules: &[(String, ModuleInfo)], device: Option<&DeviceInfo>) -> Val
             "name": name,
             "native": module.is_native,
             "capabilities": module.capabilities,
+            "in_hardware": module.in_hardware,
+            "emulated": module.emulated,
             "kernels": module.kernels.iter().map(kernel).collect::<Value>(),
         })
     };

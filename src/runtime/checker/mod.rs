@@ -5,13 +5,16 @@
 mod shield;
 
 use std::fmt::Write;
+use std::sync::Arc;
+
+use mgpu_xe::Fault;
 
 use super::devices::Devices;
 use super::host_pages::PAGE;
 use super::memory::{Allocation, Block};
 use super::schedule::{Queue, Scheduler, Watcher};
 use super::{byte_size, pieces};
-use crate::backend::{Address, Command, DeviceIndex, MemoryKind};
+use crate::backend::{Address, Argument, ArgumentKind, Command, DeviceIndex, MemoryKind};
 use crate::error::{Error, ErrorKind, Result, print_to_stderr};
 use crate::sync::Mutex;
 use shield::{Pass, Shield};
@@ -139,6 +142,29 @@ impl Checker {
             unsafe { queue.submit(&copy, None, Some(watcher)) }?;
         }
         Ok(())
+    }
+
+    /// The record in which a kernel reports a broken rule of the Xe built-ins, as its last
+    /// argument, and a watcher for the launch that reads it after `other` has run.
+    pub fn watch_rules(
+        &'static self,
+        kernel: Arc<str>,
+        other: Option<Watcher>,
+    ) -> Result<(Argument, Watcher)> {
+        let record = self.take_guard_buffer()?;
+        // SAFETY: the buffer is ours until it is put back.
+        unsafe { record.pointer::<u64>().write(0) };
+        let watcher: Watcher = Box::new(move |event| {
+            other.map_or(Ok(()), |other| other(event))?;
+            // SAFETY: as above, and the kernel is done.
+            let fault = Fault::decode(unsafe { record.pointer::<u64>().read() });
+            self.guard_buffers.lock().push(record);
+            let Some(fault) = fault else { return Ok(()) };
+            let cause = format!("kernel `{kernel}` {fault}");
+            Err(Error::of(ErrorKind::MemoryFault, cause, fault.advice()))
+        });
+        let (kind, bytes) = (ArgumentKind::Pointer, size_of::<Address>());
+        Ok((Argument { kind, bytes, address: record.0 }, watcher))
     }
 
     /// Host USM, because a driver may do a small copy to plain memory at once, after a wait.

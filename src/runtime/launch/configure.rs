@@ -14,7 +14,7 @@ impl Launcher {
     #[inline(always)]
     pub(super) fn configured<'a>(
         &self,
-        instances: &'a mut Vec<Instance>,
+        instances: &'a mut [Instance],
         request: Request,
     ) -> Result<&'a mut Instance, Obstacle> {
         let Request { shape, parameters, .. } = request;
@@ -59,6 +59,7 @@ impl Launcher {
         instance.configuration = None;
         let passed = instance.passed(parameters)?;
         sizes.check(&instance.limits, device)?;
+        instance.xe.check_group(shape.group)?;
         let budget = self.programs.settings.local_memory;
         let needed = instance.size_locals(passed, pointer_bytes, budget, device).max(pointer_bytes);
         if needed > device.local_memory_bytes {

@@ -4,6 +4,7 @@
 mod bind;
 mod configure;
 mod shape;
+mod timing;
 
 use super::address_space::AddressSpace;
 use super::checker::Checker;
@@ -186,9 +187,22 @@ impl Launcher {
         let keys = reached.pins.iter().map(|pin| pin.key());
         let topic = Topic(keys.fold(if is_unbounded { 2 } else { 0 }, usize::wrapping_add));
         let watcher = self.scheduler.watcher(queue, instance.prints, || Work::Kernel(name.clone()));
+        let (arguments, with_record): (Vec<_>, _);
+        let (command, watcher) = match (self.checker, command) {
+            (Some(checker), Command::Launch(launch)) if instance.xe.reports_faults => {
+                let (record, watcher) = checker.watch_rules(name.clone(), watcher)?;
+                arguments = launch.arguments.iter().copied().chain([record]).collect();
+                with_record = Command::Launch(Launch { arguments: &arguments, ..*launch });
+                (&with_record, Some(watcher))
+            }
+            _ => (command, watcher),
+        };
         let first = queue.submitted() + 1;
         // SAFETY: the caller's promise.
-        let submitted = unsafe { queue.submit(command, Some(topic), watcher) };
+        let submitted = unsafe {
+            let timed = self.programs.settings.timing.map(|it| self.time(queue, command, it));
+            timed.transpose().and_then(|_| queue.submit(command, Some(topic), watcher))
+        };
         // Also after a failure, since the driver may have taken the launch all the same.
         let last = queue.end();
         reached.pins.iter().for_each(|pin| self.registry.after_launch(pin, first, last));

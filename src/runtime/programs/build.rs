@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use super::disk_cache::Entry;
 use super::image::refused;
-use super::{Image, Module, Programs};
-use crate::backend::{DeviceIndex, Program, Source, signals};
+use super::{Adapted, Image, Module, Programs};
+use crate::backend::{DeviceIndex, DeviceInfo, DeviceKind, Program, Source, signals};
+use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::{Mutex, Rank};
 
@@ -49,6 +50,17 @@ pub fn check_not_building() -> Result<()> {
     ))
 }
 
+/// Only Intel's GPU compiler knows these, and its two back ends spell one differently.
+fn imex_flags(settings: &Settings, device: &DeviceInfo) -> Option<&'static str> {
+    match (settings.vector_back_end, settings.large_registers) {
+        _ if device.kind != DeviceKind::Gpu => None,
+        (true, true) => Some("-vc-codegen -doubleGRF"),
+        (true, false) => Some("-vc-codegen"),
+        (false, true) => Some("-ze-opt-large-register-file"),
+        (false, false) => None,
+    }
+}
+
 impl Programs {
     /// Threads that want the same build wait for one another; other builds go on beside it.
     pub(super) fn program(
@@ -57,6 +69,7 @@ impl Programs {
         device: DeviceIndex,
         variant: Variant,
     ) -> Result<Arc<dyn Program>> {
+        let adapted = self.adapted(module, device)?;
         let mut builds = module.builds.lock();
         let known = builds.iter().find(|it| it.device == device && it.variant == variant);
         let build = known.cloned().unwrap_or_else(|| {
@@ -70,7 +83,11 @@ impl Programs {
             return Ok(program.clone());
         }
         let began = Instant::now();
-        let attempt = || signals::keeping_handlers(|| self.build(&module.image, device, variant));
+        let attempt = || {
+            signals::keeping_handlers(|| {
+                self.build(&module.image, adapted.as_deref(), device, variant)
+            })
+        };
         let (program, from_disk) =
             self.allocator.with_reclaim(attempt).map_err(self.devices.blame(device))?;
         if let Some(profiler) = self.profiler {
@@ -85,13 +102,15 @@ impl Programs {
     fn build(
         &self,
         image: &Image,
+        adapted: Option<&Adapted>,
         device: DeviceIndex,
         variant: Variant,
     ) -> Result<(Box<dyn Program>, bool)> {
         let visit = self.devices.visit()?;
         let (context, info) = (visit.context(), self.devices.info(device));
         let mut flags = self.settings.build_flags.as_bytes().to_vec();
-        if let Some(flag) = info.quirks.large_block_flag.filter(|_| variant.large_blocks) {
+        let large_blocks = info.quirks.large_block_flag.filter(|_| variant.large_blocks);
+        for flag in large_blocks.into_iter().chain(imex_flags(self.settings, info)) {
             flags.push(b' ');
             flags.extend(flag.as_bytes());
         }
@@ -101,7 +120,7 @@ impl Programs {
             Image::Native(bytes) => {
                 return Ok((context.build(device, Source::Native(bytes), &flags)?, false));
             }
-            Image::Spirv(module) => module,
+            Image::Spirv(module) => adapted.map_or(module, |it| it.module_or(module)),
         };
         let grown = match variant.dynamic_local_bytes {
             0 => None,

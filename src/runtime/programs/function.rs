@@ -185,6 +185,8 @@ impl Programs {
         let Image::Spirv(spirv) = &module.image else {
             return Ok(());
         };
+        let adapted = self.adapted(module, device)?;
+        let spirv = adapted.as_ref().map_or(spirv, |it| it.module_or(spirv));
         let kernel = &spirv.kernels()[function.index];
         let obstacles = support::obstacles(spirv, kernel, self.devices.info(device));
         obstacles.into_iter().next().map_or(Ok(()), Err)
@@ -200,6 +202,8 @@ impl Programs {
         variant: Variant,
     ) -> Result<()> {
         self.check_support(module, function, device)?;
+        let xe =
+            self.adapted(module, device)?.map(|it| it.launch(&function.name)).unwrap_or_default();
         let create = |program: Arc<dyn Program>| {
             let mut instances = function.instances[device].lock();
             if !instances.iter().any(|instance| instance.variant == variant) {
@@ -215,7 +219,8 @@ impl Programs {
                     signature,
                     variant,
                     prints,
-                    self.profiler.is_some(),
+                    self.profiler.is_some() || self.settings.timing.is_some(),
+                    xe,
                 )?);
             }
             Ok(())

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::Variant;
+use super::{Variant, XeLaunch};
 use crate::backend::{
     Address, Argument, ArgumentKind, DeviceInfo, Kernel, KernelLimits, RawKernel,
 };
@@ -67,6 +67,7 @@ pub struct Instance {
     pub follows_stored_pointers: bool,
     /// Something has to be done around each launch, whatever its pointers.
     pub needs_attention: bool,
+    pub xe: XeLaunch,
     pub slots: Box<[Slot]>,
     pub arguments: Box<[Argument]>,
     /// The parameters that the program must pass; local pointers after them are optional.
@@ -81,6 +82,7 @@ impl Instance {
         variant: Variant,
         prints: bool,
         is_profiled: bool,
+        xe: XeLaunch,
     ) -> Result<Self> {
         let follows_stored_pointers = follows_stored_pointers(signature);
         let mut limits = kernel.limits()?;
@@ -103,7 +105,8 @@ impl Instance {
             limits,
             prints,
             follows_stored_pointers,
-            needs_attention: prints || follows_stored_pointers || is_profiled,
+            needs_attention: prints || follows_stored_pointers || is_profiled || xe.reports_faults,
+            xe,
             slots: slots.into(),
             arguments: arguments.into(),
             required,

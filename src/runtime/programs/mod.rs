@@ -2,6 +2,7 @@
 
 mod build;
 pub mod disk_cache;
+mod emulation;
 mod extent;
 mod function;
 mod image;
@@ -22,6 +23,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::sync::Mutex;
 pub use build::{Variant, check_not_building};
+pub use emulation::{Adapted, XeLaunch};
 pub use extent::measure;
 pub use function::Function;
 pub use image::Image;

@@ -8,10 +8,12 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::HashMap;
 
+use super::Adapted;
 use super::build::Build;
 use super::function::Functions;
 use super::serials::Serials;
 use super::{INDEX_BITS, Image};
+use crate::backend::DeviceIndex;
 use crate::error::{Error, Result};
 use crate::runtime::handle::{Handle, KernelHandle, Kind, ModuleHandle};
 use crate::sync::{Mutex, RwLock};
@@ -31,6 +33,7 @@ pub struct Module {
     unloaded_at: AtomicU64,
     pub(super) functions: OnceLock<Functions>,
     pub(super) builds: Mutex<Vec<Arc<Build>>>,
+    pub(super) adapted: Mutex<Vec<(DeviceIndex, Arc<Adapted>)>>,
     /// An estimate of the memory that it and its builds hold.
     pub(super) bytes: AtomicUsize,
 }
@@ -74,6 +77,7 @@ impl Modules {
                 unloaded_at: AtomicU64::new(0),
                 functions: OnceLock::new(),
                 builds: Mutex::default(),
+                adapted: Mutex::default(),
             })
         });
         let serial = module.serial;

@@ -34,6 +34,8 @@ pub struct Stream {
 pub struct Scheduler {
     devices: &'static Devices,
     profiler: Option<&'static Profiler>,
+    /// Whether events carry device times.
+    is_timed: bool,
     lanes: PerDevice<Lane>,
     records: Mutex<events::Records>,
 }
@@ -48,11 +50,13 @@ impl Scheduler {
     pub fn new(
         devices: &'static Devices,
         profiler: Option<&'static Profiler>,
+        times_launches: bool,
         most_queues: usize,
     ) -> Self {
         let lane = |_| Lane { queues: QueuePool::new(most_queues), issued: AtomicU64::new(1) };
         let lanes = devices.indices().map(lane).collect();
-        Self { devices, profiler, lanes, records: Mutex::default() }
+        let is_timed = times_launches || profiler.is_some();
+        Self { devices, profiler, is_timed, lanes, records: Mutex::default() }
     }
 
     #[inline]
@@ -114,7 +118,7 @@ impl Scheduler {
     #[inline(always)]
     pub fn lease(&'static self, Stream { handle, device }: Stream) -> Result<Lease> {
         self.lanes[device].queues.lease(handle, move |number| {
-            let driver = self.devices.visit()?.create_queue(device, self.profiler.is_some())?;
+            let driver = self.devices.visit()?.create_queue(device, self.is_timed)?;
             let quirks = self.devices.info(device).quirks;
             Ok(Queue::new(driver, device, number, quirks.runs_kernels_in_waiting_threads))
         })

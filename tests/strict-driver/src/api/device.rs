@@ -24,7 +24,8 @@ pub const QUEUE_GROUPS: [QueueGroup; 2] = [
 ];
 
 /// 12.55.8, which is DG2.
-const IP_VERSION: u32 = 12 << 22 | 55 << 14 | 8;
+/// That of no product: kernels run on a CPU, which has none of a GPU's own instructions.
+const IP_VERSION: u32 = 1 << 22 | 55 << 14 | 8;
 
 pub unsafe extern "C" fn zeDeviceGet(
     driver: Handle,
