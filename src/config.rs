@@ -77,6 +77,12 @@ pub fn abort_on_error() -> bool {
 }
 
 impl Settings {
+    /// As with no variable set, which also means no disk cache.
+    #[cfg(test)]
+    pub fn unset() -> Self {
+        Self::read(&Variables(&|_| None)).unwrap()
+    }
+
     fn read(variables: &Variables) -> Result<Self> {
         variables.abort_on_error()?;
         let flags = variables.raw("MGPU_BUILD_FLAGS").unwrap_or_default();

@@ -147,7 +147,7 @@ pub fn pause() {
     std::thread::sleep(std::time::Duration::from_micros(50));
 }
 
-#[cfg(all(test, debug_assertions))]
+#[cfg(all(test, debug_assertions, not(feature = "interleave")))]
 mod tests {
     use super::*;
 

@@ -3,6 +3,7 @@
 
 mod diagnosis;
 #[cfg(test)]
+#[cfg_attr(feature = "interleave", allow(dead_code))]
 pub mod fake;
 mod foreign;
 mod ids;
