@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Usage: simulate.sh PRODUCT PROGRAM [ARGUMENT]...
-# Runs a program on Intel's GPU driver in simulation mode, or with PROGRAM `ocloc`, Intel's compiler.
+# Runs a program, and those it starts, on Intel's GPU drivers in simulation mode. With PROGRAM
+# `ocloc`, runs Intel's compiler.
 set -euo pipefail
 
-tree=${MGPU_TEST_SIMULATOR_DIR:-$(dirname "$0")/../.deps/gpu-sim}
+here=$(cd "$(dirname "$0")" && pwd)
+tree=$(realpath -m "${MGPU_TEST_SIMULATOR_DIR:-${MGPU_DEPS_DIR:-$here/../.deps}/gpu-sim}")
 libraries=$tree/usr/lib/x86_64-linux-gnu
 if (($# < 2)) || [[ ! -d $libraries ]]; then
   echo "usage: $0 PRODUCT PROGRAM [ARGUMENT]..., after ./dev test-gpu-sim has fetched the driver" >&2
@@ -26,17 +28,38 @@ case $product in
     ;;
 esac
 
-export ZE_ENABLE_ALT_DRIVERS=$libraries/libze_intel_gpu.so.1
+# compiled NAME [FLAG]...: prints the path of simulation/NAME.c as a library, building it if need be.
+compiled() {
+  local source=$here/simulation/$1.c library=$tree/$1.so
+  shift
+  if [[ ! $library -nt $source ]]; then
+    # Several tests may be here at once, so the result appears by a rename.
+    cc -O1 -Wall -Wextra -Werror -shared -fPIC "$source" "$@" -o "$library.$$" >&2 || return
+    mv "$library.$$" "$library"
+  fi
+  echo "$library"
+}
+
+ZE_ENABLE_ALT_DRIVERS=$(compiled residency -isystem "$tree/usr/include" -Wl,--no-as-needed \
+  "$libraries/libze_intel_gpu.so.1")
+export ZE_ENABLE_ALT_DRIVERS
+if [[ -e $libraries/intel-opencl/libigdrcl.so ]]; then
+  export OCL_ICD_FILENAMES=$libraries/intel-opencl/libigdrcl.so
+  # Without these, clFinish waits for timestamps that nothing writes.
+  export EnableTimestampWaitForQueues=0 EnableTimestampWaitForEvents=0
+fi
 export ZE_ENABLE_VALIDATION_LAYER=${ZE_ENABLE_VALIDATION_LAYER:-1} ZE_ENABLE_PARAMETER_VALIDATION=1
 export NEOReadDebugKeys=1 ProductFamilyOverride=$product HardwareInfoOverride=$layout
 # 5 discards all work. The other modes write large files or open a socket.
 export SetCommandStreamReceiver=5 UseAubStream=0
 export NEO_CACHE_PERSISTENT=0 UseBindlessMode=0 UseExternalAllocatorForSshAndDsh=0
-# SYCL's second Level Zero adapter needs a residency call that the simulation refuses.
-export SYCL_UR_USE_LEVEL_ZERO_V2=0
 
 # The driver needs a newer libc than the system may have, so the program starts with the tree's.
+export MGPU_TEST_LINKER=$libraries/ld-linux-x86-64.so.2
+export MGPU_TEST_LINKER_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+MGPU_TEST_LINKER_PRELOAD=$(compiled children)
+export MGPU_TEST_LINKER_PRELOAD
 # MGPU_TEST_SIMULATOR_TOOL is a command line, such as valgrind's, that goes in front.
 read -ra tool <<<"${MGPU_TEST_SIMULATOR_TOOL:-}"
-exec "${tool[@]}" "$libraries/ld-linux-x86-64.so.2" \
-  --library-path "$libraries:${LD_LIBRARY_PATH:-}" "$program" "$@"
+exec "${tool[@]}" "$MGPU_TEST_LINKER" --library-path "$MGPU_TEST_LINKER_PATH" \
+  --preload "$MGPU_TEST_LINKER_PRELOAD" "$program" "$@"
