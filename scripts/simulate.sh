@@ -44,7 +44,9 @@ ZE_ENABLE_ALT_DRIVERS=$(compiled residency -isystem "$tree/usr/include" -Wl,--no
   "$libraries/libze_intel_gpu.so.1")
 export ZE_ENABLE_ALT_DRIVERS
 if [[ -e $libraries/intel-opencl/libigdrcl.so ]]; then
+  # Intel's loader reads the first, and Debian's the second.
   export OCL_ICD_FILENAMES=$libraries/intel-opencl/libigdrcl.so
+  export OCL_ICD_VENDORS=$OCL_ICD_FILENAMES
   # Without these, clFinish waits for timestamps that nothing writes.
   export EnableTimestampWaitForQueues=0 EnableTimestampWaitForEvents=0
 fi

@@ -180,6 +180,14 @@ const char *mgpu_sycl_create_queue(mgpu_sycl_platform *platform, size_t device, 
   });
 }
 
+const char *mgpu_sycl_immediate_list(mgpu_sycl_queue *queue, void **list) {
+  return guarded([&] {
+    const auto beneath = sycl::get_native<level_zero>(queue->queue);
+    const auto *found = std::get_if<ze_command_list_handle_t>(&beneath);
+    *list = found != nullptr ? *found : nullptr;
+  });
+}
+
 const char *mgpu_sycl_launch(mgpu_sycl_queue *queue, mgpu_sycl_kernel *kernel, const size_t *grid,
                              const size_t *block, const mgpu_sycl_argument *arguments,
                              size_t count, mgpu_sycl_event **event) {

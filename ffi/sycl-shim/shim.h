@@ -61,6 +61,8 @@ void mgpu_sycl_release_kernel(mgpu_sycl_kernel *kernel);
 
 const char *mgpu_sycl_create_queue(mgpu_sycl_platform *platform, size_t device, bool timed,
                                    mgpu_sycl_queue **queue);
+/* For a queue over Level Zero: the list that runs its kernels, or NULL if it has no such list. */
+const char *mgpu_sycl_immediate_list(mgpu_sycl_queue *queue, void **list);
 
 /* These three make an event only if `event` is not NULL. Sizes are in the order X, Y, Z. */
 const char *mgpu_sycl_launch(mgpu_sycl_queue *queue, mgpu_sycl_kernel *kernel, const size_t *grid,

@@ -4,18 +4,17 @@ use super::checker::Checker;
 use super::devices::Devices;
 use super::host_pages::{is_readable, is_writable};
 use super::memory::{Block, Blocks};
+use super::probes::Probes;
 use super::registration::{HostRange, Lookup, Pin, Registry};
 use crate::backend::{Address, DeviceIndex, MemoryKind, Usm};
 use crate::error::{Error, Result};
-
-/// Up to this size, every page of a transfer's host memory is tested. Beyond it, the two ends are.
-const PROBED_BYTES: usize = 64 << 10;
 
 pub struct AddressSpace {
     devices: &'static Devices,
     blocks: &'static Blocks,
     registry: &'static Registry,
     checker: Option<&'static Checker>,
+    probes: Probes,
 }
 
 enum Memory {
@@ -59,7 +58,7 @@ impl AddressSpace {
         registry: &'static Registry,
         checker: Option<&'static Checker>,
     ) -> Self {
-        Self { devices, blocks, registry, checker }
+        Self { devices, blocks, registry, checker, probes: Probes::default() }
     }
 
     /// USM comes before a registration: it may lie where one was freed without being undone.
@@ -219,15 +218,9 @@ impl AddressSpace {
                 }
             }
             Memory::Usm(_) | Memory::Host => {
-                let (test, ability): (fn(_) -> bool, _) = match role {
-                    Role::Source => (is_readable, "readable"),
-                    Role::Destination => (is_writable, "writable"),
-                };
-                let is_fit = match bytes <= PROBED_BYTES {
-                    true => test(start..end),
-                    false => test(start..start.saturating_add(1)) && test(end - 1..end),
-                };
-                match is_fit && end > start {
+                let writing = role == Role::Destination;
+                let ability = if writing { "writable" } else { "readable" };
+                match end > start && self.probes.allow(start..end, writing) {
                     true => Ok(Place { address, device: None, block: None }),
                     false => refuse(format!("is neither device memory nor {ability} host memory")),
                 }

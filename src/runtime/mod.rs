@@ -11,6 +11,7 @@ mod launch;
 pub mod lifecycle;
 mod memory;
 mod pieces;
+mod probes;
 mod profiler;
 pub mod programs;
 mod registration;

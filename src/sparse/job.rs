@@ -5,15 +5,15 @@ use std::ffi::CStr;
 use std::ops::Range;
 
 use super::arguments::{Arguments, MOST_ARGUMENTS};
-use super::kernels::Module;
 use super::matrix::{Address, Indices};
 use crate::backend::{DeviceInfo, DeviceKind};
 use crate::error::Result;
+use crate::runtime::programs::OwnModule;
 use crate::runtime::{Parameters, Runtime, Shape, Stream};
 
 const SCRATCH_ALIGNMENT: u64 = 64;
 
-pub type Kernel<'a> = (&'a Module, &'a CStr);
+pub type Kernel<'a> = (&'a OwnModule, &'a CStr);
 
 pub struct Job {
     runtime: &'static Runtime,
@@ -182,7 +182,8 @@ impl Job {
             return Ok(());
         }
         let (runtime, stream) = (self.runtime, self.stream);
-        let function = runtime.programs.get_function(module.handle()?, name, stream.device)?;
+        let function =
+            runtime.programs.get_function(module.handle(runtime.programs)?, name, stream.device)?;
         let shape = Shape {
             grid: [groups[0] as isize, groups[1] as isize, 1],
             group: [group_size as isize, 1, 1],

@@ -1,40 +1,22 @@
 //! The modules made from `kernels/sparse_*.cl`, and which one serves a product.
 
-use std::sync::OnceLock;
-
 use super::types::{Types, ValueType};
 use crate::backend::DeviceKind;
-use crate::error::Result;
-use crate::runtime::handle::ModuleHandle;
-use crate::runtime::programs::modules;
-
-/// A module that is loaded on first use and never unloaded.
-pub struct Module {
-    spirv: &'static [u8],
-    handle: OnceLock<Result<ModuleHandle>>,
-}
-
-impl Module {
-    pub fn handle(&self) -> Result<ModuleHandle> {
-        self.handle.get_or_init(|| modules().load(self.spirv)).clone()
-    }
-}
+use crate::runtime::programs::OwnModule;
 
 macro_rules! module {
     ($name:literal) => {{
-        static MODULE: Module = Module {
-            spirv: include_bytes!(concat!("../../kernels/spirv/sparse_", $name, ".spv")),
-            handle: OnceLock::new(),
-        };
+        static MODULE: OwnModule =
+            OwnModule::new(include_bytes!(concat!("../../kernels/spirv/sparse_", $name, ".spv")));
         &MODULE
     }};
 }
 
-pub fn layout() -> &'static Module {
+pub fn layout() -> &'static OwnModule {
     module!("layout")
 }
 
-pub fn general(value_type: ValueType) -> &'static Module {
+pub fn general(value_type: ValueType) -> &'static OwnModule {
     match value_type.accumulator() {
         ValueType::F64 => module!("general_f64"),
         ValueType::I32 => module!("general_integers"),
@@ -42,7 +24,7 @@ pub fn general(value_type: ValueType) -> &'static Module {
     }
 }
 
-pub fn tuned_csr(types: Types, device: DeviceKind) -> Option<&'static Module> {
+pub fn tuned_csr(types: Types, device: DeviceKind) -> Option<&'static OwnModule> {
     match (types.factors, device) {
         (ValueType::F32, DeviceKind::Cpu) => Some(module!("csr_cpu_f32")),
         (ValueType::F64, DeviceKind::Cpu) => Some(module!("csr_cpu_f64")),
@@ -52,7 +34,7 @@ pub fn tuned_csr(types: Types, device: DeviceKind) -> Option<&'static Module> {
     }
 }
 
-pub fn scatter(types: Types) -> &'static Module {
+pub fn scatter(types: Types) -> &'static OwnModule {
     match types.factors.accumulator() {
         ValueType::F64 => module!("scatter_cpu_f64"),
         ValueType::I32 => module!("scatter_cpu_integers"),
@@ -60,7 +42,7 @@ pub fn scatter(types: Types) -> &'static Module {
     }
 }
 
-pub fn dense_row_spgemm(types: Types, device: DeviceKind) -> Option<&'static Module> {
+pub fn dense_row_spgemm(types: Types, device: DeviceKind) -> Option<&'static OwnModule> {
     match (types.factors, device) {
         (ValueType::F32, DeviceKind::Cpu) => Some(module!("spgemm_cpu_f32")),
         (ValueType::F64, DeviceKind::Cpu) => Some(module!("spgemm_cpu_f64")),
@@ -68,7 +50,7 @@ pub fn dense_row_spgemm(types: Types, device: DeviceKind) -> Option<&'static Mod
     }
 }
 
-pub fn hashed_spgemm(types: Types) -> &'static Module {
+pub fn hashed_spgemm(types: Types) -> &'static OwnModule {
     match types.factors.accumulator() {
         ValueType::F64 => module!("spgemm_f64"),
         ValueType::I32 => module!("spgemm_integers"),

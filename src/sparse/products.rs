@@ -6,6 +6,7 @@ use super::matrix::{Address, Csr, Dense, Sparse, check_shapes};
 use super::types::{Mode, Types, ValueType};
 use super::{check, kernels, layout, scatter};
 use crate::error::Result;
+use crate::runtime::programs::OwnModule;
 
 /// Rows plus entries in a GPU work-group's tile of SpMV.
 const GPU_TILE_WORK: u64 = 4096;
@@ -69,7 +70,7 @@ fn times_dense(
     }
 }
 
-fn tuned_for_cpu(job: &Job, module: &kernels::Module, a: Csr, b: Address, c: &Dense) -> Result<()> {
+fn tuned_for_cpu(job: &Job, module: &OwnModule, a: Csr, b: Address, c: &Dense) -> Result<()> {
     let work = a.rows + a.entries;
     // Many tiles for each core even out the load; a least size keeps small products on one.
     let tiles = 32 * job.compute_units();
@@ -82,7 +83,7 @@ fn tuned_for_cpu(job: &Job, module: &kernels::Module, a: Csr, b: Address, c: &De
     }
 }
 
-fn tuned_for_gpu(job: &Job, module: &kernels::Module, a: Csr, b: Address, c: &Dense) -> Result<()> {
+fn tuned_for_gpu(job: &Job, module: &OwnModule, a: Csr, b: Address, c: &Dense) -> Result<()> {
     let group = job.group_size(GPU_GROUP);
     let width = c.columns.next_power_of_two().min(32).min(group);
     // Wider strips leave fewer of them for the rows, so tiles shrink.

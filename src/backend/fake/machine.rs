@@ -46,6 +46,7 @@ pub struct Machine {
     pub peak_bytes: usize,
     pub bytes_ever_mapped: usize,
     pub live_programs: usize,
+    pub batches: usize,
 }
 
 impl Machine {
@@ -59,6 +60,7 @@ impl Machine {
             peak_bytes: 0,
             bytes_ever_mapped: 0,
             live_programs: 0,
+            batches: 0,
         }
     }
 

@@ -146,7 +146,19 @@ impl backend::DriverQueue for FakeQueue {
                         is_indirect: CStr::from_ptr(launch.kernel.0.cast()) == c"chase",
                     }
                 },
-                _ => Work::Gate,
+                [] => Work::Gate,
+                // The library's own kernels for small copies.
+                [sizes, pairs @ ..] => {
+                    // SAFETY: the first argument has eight bytes.
+                    let sizes = unsafe { (sizes.address as *const [u16; 4]).read() };
+                    let mut machine = self.fake.enter()?;
+                    machine.batches += 1;
+                    for (pair, bytes) in pairs.chunks(2).zip(sizes).filter(|it| it.1 > 0) {
+                        let (to, from) = (pair[0].address, pair[1].address);
+                        machine.push(self.number, Work::Copy { to, from, bytes: bytes.into() });
+                    }
+                    return Ok(None);
+                }
             },
             Command::Copy { to, from, bytes, .. } => Work::Copy { to: to.0, from: from.0, bytes },
             Command::Fill { to, pattern, bytes } => {

@@ -19,6 +19,9 @@ const LARGE_COPY_BYTES: usize = 256 << 10;
 /// A program that never waits gets its links back once there are this many.
 const LINKS_BEFORE_POLLING: usize = 8;
 
+/// How long a wait may keep a list to itself. Beside a longer one, an event costs nothing.
+pub const BRIEF_WAIT_NANOSECONDS: u64 = 1_000_000;
+
 type List = Handle<ze::_ze_command_list_handle_t>;
 
 pub struct Lists {
@@ -166,6 +169,19 @@ impl Lists {
         let status = unsafe { status!(loader, zeCommandListHostSynchronize(list.0, nanoseconds)) };
         readiness("zeCommandListHostSynchronize", status)
     }
+}
+
+/// Waits briefly for a list of SYCL's, and says whether its work is done.
+///
+/// # Safety
+/// `list` is an immediate command list, on which no other call is made meanwhile.
+#[cfg(has_sycl)]
+pub unsafe fn finishes_soon(list: Handle) -> Result<bool> {
+    let (loader, list) = (super::loader()?, list.0.cast());
+    // SAFETY: the caller's promise.
+    let status =
+        unsafe { status!(loader, zeCommandListHostSynchronize(list, BRIEF_WAIT_NANOSECONDS)) };
+    readiness("zeCommandListHostSynchronize", status)
 }
 
 fn create(context: &Context, device: DeviceIndex, ordinal: u32) -> Result<List> {

@@ -19,6 +19,8 @@ use super::{Offer, diagnosis};
 use crate::error::Result;
 pub use context::Context;
 pub use device::{Driver, describe};
+#[cfg(has_sycl)]
+pub use lists::finishes_soon;
 use loader::{call, enumerate, loader};
 
 pub fn discover() -> Result<Vec<Offer>> {

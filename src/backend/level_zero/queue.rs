@@ -6,14 +6,11 @@ use level_zero_sys as ze;
 
 use super::Context;
 use super::event::{Event, EventPool};
-use super::lists::Lists;
+use super::lists::{BRIEF_WAIT_NANOSECONDS, Lists};
 use super::loader::call;
 use crate::backend::{self, ArgumentKind, Command, DeviceIndex, Event as _, Launch};
 use crate::error::Result;
 use crate::sync::{Mutex, MutexGuard, Rank};
-
-/// How long a wait may keep the lists to itself. Beside a longer one, an event costs nothing.
-const BRIEF_WAIT_NANOSECONDS: u64 = 1_000_000;
 
 /// An in-order queue over immediate command lists. Lives as long as the process.
 pub struct ListQueue {

@@ -64,7 +64,7 @@ impl backend::Platform for Platform {
             let message = shim.mgpu_sycl_create_queue(self.handle.0, device, timed, &mut queue);
             check("create a queue", message)?;
         }
-        Ok(Box::new(SyclQueue::new(shim, queue, self.is_level_zero)))
+        Ok(Box::new(SyclQueue::new(shim, queue, self.is_level_zero)?))
     }
 
     fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address> {

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use super::event::Event;
 use super::shim::{self, Shim, check, mgpu_sycl_argument};
 use crate::backend::foreign::Handle;
-use crate::backend::{self, Argument, ArgumentKind, Command};
+use crate::backend::{self, Argument, ArgumentKind, Command, level_zero};
 use crate::error::Result;
 use crate::sync::{Mutex, MutexGuard, Rank};
 
@@ -18,22 +18,15 @@ const _: () = {
     assert!(ArgumentKind::Local as u32 == shim::MGPU_SYCL_LOCAL);
 };
 
-/// SYCL is given the chance to release what finished commands held, once in this many waits.
-const WAITS_BETWEEN_RELEASES: u32 = 32;
-
 pub struct SyclQueue {
     shim: &'static Shim,
     handle: Handle<shim::mgpu_sycl_queue>,
     /// Over Level Zero, SYCL's wait for a queue holds a lock that submissions need.
     wait_stops_submissions: bool,
-    /// Locked for each submission.
-    counts: Mutex<Counts>,
-}
-
-#[derive(Default)]
-struct Counts {
-    submissions: u64,
-    waits: u32,
+    /// The Level Zero list that runs its kernels. The adapter may put copies on others.
+    list: Option<Handle>,
+    /// Their count, locked for each of them.
+    submissions: Mutex<u64>,
 }
 
 impl SyclQueue {
@@ -41,16 +34,28 @@ impl SyclQueue {
         shim: &'static Shim,
         queue: *mut shim::mgpu_sycl_queue,
         is_level_zero: bool,
-    ) -> Self {
-        let counts = Mutex::new(Rank::DriverQueue, Counts::default());
-        Self { shim, handle: Handle(queue), wait_stops_submissions: is_level_zero, counts }
+    ) -> Result<Self> {
+        let mut list = null_mut();
+        if is_level_zero {
+            // SAFETY: the queue is the shim's, and is over Level Zero.
+            unsafe {
+                check("look beneath a queue", shim.mgpu_sycl_immediate_list(queue, &mut list))
+            }?;
+        }
+        Ok(Self {
+            shim,
+            handle: Handle(queue),
+            wait_stops_submissions: is_level_zero,
+            list: (!list.is_null()).then_some(Handle(list)),
+            submissions: Mutex::new(Rank::DriverQueue, 0),
+        })
     }
 
     #[inline(always)]
-    fn begin_submission(&self) -> MutexGuard<'_, Counts> {
-        let mut counts = self.counts.lock();
-        counts.submissions += 1;
-        counts
+    fn begin_submission(&self) -> MutexGuard<'_, u64> {
+        let mut submissions = self.submissions.lock();
+        *submissions += 1;
+        submissions
     }
 
     /// The caller has begun a submission.
@@ -125,18 +130,18 @@ impl backend::DriverQueue for SyclQueue {
         if !self.wait_stops_submissions {
             return self.wait_for_queue();
         }
-        let counts = self.begin_submission();
-        let (event, submissions) = (self.barrier()?, counts.submissions);
-        drop(counts);
-        event.wait()?;
-        let mut counts = self.counts.lock();
-        counts.waits += 1;
-        if counts.waits >= WAITS_BETWEEN_RELEASES && counts.submissions == submissions {
-            counts.waits = 0;
-            // The queue is idle and stays so under the lock, so this returns at once.
-            self.wait_for_queue()?;
+        // So it comes only once no kernel is left. A long wait goes by an event, with no lock.
+        let submissions = self.begin_submission();
+        // SAFETY: the adapter uses the list only in calls that take our lock.
+        if self.list.map_or(Ok(false), |list| unsafe { level_zero::finishes_soon(list) })? {
+            return self.wait_for_queue();
         }
-        Ok(())
+        let (event, so_far) = (self.barrier()?, *submissions);
+        drop(submissions);
+        event.wait()?;
+        // Lets SYCL release what the finished commands held.
+        let submissions = self.submissions.lock();
+        if *submissions == so_far { self.wait_for_queue() } else { Ok(()) }
     }
 
     /// SYCL's own test is of no use. After a submission with no event, its first Level Zero

@@ -8,6 +8,7 @@ mod function;
 mod image;
 mod instance;
 mod modules;
+mod own;
 mod serials;
 pub mod support;
 
@@ -29,6 +30,7 @@ pub use function::Function;
 pub use image::Image;
 pub use instance::{Configuration, Instance, Parameters, Slot};
 pub use modules::{Module, Modules, modules};
+pub use own::OwnModule;
 
 /// A kernel's handle is its module's serial number, then this many bits of index.
 const INDEX_BITS: u32 = 20;

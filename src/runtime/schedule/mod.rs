@@ -1,5 +1,6 @@
 //! The order of work: streams and events, which are ids, and the driver's queues that they borrow.
 
+mod batch;
 mod events;
 mod fence;
 mod lent_thread;
@@ -15,6 +16,7 @@ use super::profiler::{Profiler, Work};
 use crate::backend::{self, Command, DeviceIndex, PerDevice};
 use crate::error::Result;
 use crate::sync::Mutex;
+pub use batch::{CopyKernels, LARGEST_BATCHED_COPY, SmallCopy};
 pub use events::Event;
 pub use fence::{Fence, Point};
 pub use queue::{Latest, Lease, Queue, Topic, Watcher};
@@ -159,6 +161,15 @@ impl Scheduler {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { queue.submit(command, topic, self.watcher(queue, false, || work.clone())) }
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.profiler.is_some()
+    }
+
+    pub fn is_known_idle_but_for(&self, queue: &Queue) -> bool {
+        let mut all = self.lanes.iter().flat_map(|lane| lane.queues.all());
+        all.all(|other| std::ptr::eq(other, queue) || other.is_known_idle())
     }
 
     /// The queues, of all devices, that may have work.

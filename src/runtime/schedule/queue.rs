@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+use super::batch::{Batch, CopyKernels, SmallCopy};
 use super::fence::Point;
 use super::lent_thread::LentThread;
 use super::mark::Mark;
@@ -45,6 +46,7 @@ pub struct Queue {
     completed: AtomicU64,
     /// The position of the newest entry in `state`. Once that is completed, there is none.
     last_event: AtomicU64,
+    has_batch: AtomicBool,
     has_unreported_error: AtomicBool,
     /// Threads that are submitting or waiting. The queue changes stream only when there are none.
     users: AtomicUsize,
@@ -63,6 +65,8 @@ struct State {
     marks: VecDeque<Arc<Mark>>,
     awaited: VecDeque<(u64, Arc<Mark>)>,
     watched: VecDeque<(u64, Box<dyn Event>, Watcher)>,
+    /// Has its positions already, and goes to the driver before anything else does.
+    batch: Batch,
     topic: Topic,
     events_since_poll: u32,
     /// From a poll that followed a submission, which must not seem to have failed.
@@ -93,6 +97,7 @@ impl Queue {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             last_event: AtomicU64::new(0),
+            has_batch: AtomicBool::new(false),
             has_unreported_error: AtomicBool::new(false),
             users: AtomicUsize::new(0),
             state: Mutex::new(Rank::Queue, State::default()),
@@ -174,6 +179,7 @@ impl Queue {
         {
             self.change_topic(&mut state, topic)?;
         }
+        self.submit_batch(&mut state)?;
         // SAFETY: the caller's promise; the lock keeps submissions from racing.
         let submitted = unsafe { self.driver.submit(command, watcher.is_some()) };
         match (submitted, watcher) {
@@ -189,6 +195,50 @@ impl Queue {
         }
         self.unlock(state);
         Ok(())
+    }
+
+    pub fn set_copy_kernels(&self, kernels: CopyKernels) {
+        self.state.lock().batch.kernels.get_or_insert(kernels);
+    }
+
+    /// As [`Queue::submit`], but the copy starts only with the queue's next command, mark or wait.
+    ///
+    /// # Safety
+    /// Both sides stay valid until the copy has run.
+    pub unsafe fn hold_back(&'static self, copy: SmallCopy, topic: Option<Topic>) -> Result<()> {
+        let mut state = self.state.lock();
+        if let Some(topic) = topic.filter(|&topic| topic != state.topic) {
+            self.change_topic(&mut state, topic)?;
+        }
+        if state.batch.is_full() {
+            self.submit_batch(&mut state)?;
+        }
+        state.batch.push(copy);
+        // Published by the store of the position.
+        self.has_batch.store(true, Relaxed);
+        self.next_position();
+        self.unlock(state);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn submit_batch(&self, state: &mut State) -> Result<()> {
+        if !state.batch.is_empty() {
+            // SAFETY: the promise of `hold_back`; the lock keeps submissions from racing.
+            unsafe { state.batch.submit(&*self.driver) }?;
+            self.has_batch.store(false, Release);
+        }
+        Ok(())
+    }
+
+    /// Makes sure that the driver has everything up to a position that was read before.
+    #[inline(always)]
+    fn flush(&self) -> Result<()> {
+        if self.has_batch.load(Acquire) {
+            self.submit_batch(&mut self.state.lock())
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(never)]
@@ -218,6 +268,7 @@ impl Queue {
         if let Some(mark) = state.marks.get(first) {
             return Ok(mark.clone());
         }
+        self.submit_batch(state)?;
         let event = self.driver.mark()?;
         let point = Point { queue: self, position: self.next_event_position(state) };
         let mark = Arc::new(Mark { point, event });
@@ -234,6 +285,7 @@ impl Queue {
         let Some(mark) = other.mark_at(point.position)? else { return Ok(()) };
         let mut state = self.state.lock();
         self.change_topic(&mut state, Topic::NONE)?;
+        self.submit_batch(&mut state)?;
         // SAFETY: all queues are of one platform, and `awaited` keeps the event.
         unsafe { self.driver.wait_for(&*mark.event) }?;
         let position = self.next_event_position(&mut state);
@@ -250,6 +302,7 @@ impl Queue {
     pub fn finish(&'static self) -> Result<()> {
         let position = self.submitted();
         if self.completed() < position {
+            self.flush()?;
             if self.holds_events() && self.lent_thread.is_some() {
                 while let Some(mark) = self.unreached_dependency(position) {
                     mark.wait()?;
@@ -267,6 +320,7 @@ impl Queue {
         if end.is_known_reached() {
             return Ok(true);
         }
+        self.flush()?;
         match self.driver.is_idle()? {
             Some(true) => self.advance(end.position).map(|()| true),
             Some(false) => Ok(false),

@@ -102,3 +102,34 @@ fn copies_of_any_size_pass_through_a_bounded_ring() {
     assert!(rig.read(block, expected.len(), stream).unwrap() == expected);
     assert!(rig.fake.machine().peak_bytes <= (12 + 4) << 20);
 }
+
+#[test]
+fn small_copies_go_in_batches_that_anything_behind_them_sets_off() {
+    let rig = Rig::new(Mechanism::Mirror);
+    let (stream, other) = (rig.stream(), rig.stream());
+    let blocks = [(); 6].map(|()| rig.alloc(4, stream));
+    for round in 0..200 {
+        blocks
+            .iter()
+            .zip(round..)
+            .for_each(|(&it, value)| rig.write(it, &[value], stream).unwrap());
+        match round % 4 {
+            0 => rig.synchronize(stream).unwrap(),
+            1 => rig.step(blocks[5], 1, 0, stream).unwrap(),
+            2 => rig.step(blocks[5], 1, 0, other).unwrap(),
+            _ => {}
+        }
+        let reader = if round % 4 == 2 { other } else { stream };
+        let factor = if matches!(round % 4, 1 | 2) { 3 } else { 1 };
+        assert_eq!(rig.read(blocks[5], 1, reader).unwrap(), [factor * (round + 5)]);
+        assert_eq!(rig.read(blocks[0], 1, stream).unwrap(), [round]);
+    }
+    assert!(rig.fake.machine().batches > 400);
+
+    // With a kernel running elsewhere, nothing is held back.
+    rig.close_gate(other);
+    let before = rig.fake.machine().batches;
+    rig.write(blocks[0], &[1], stream).unwrap();
+    rig.synchronize(stream).unwrap();
+    assert_eq!(rig.fake.machine().batches, before);
+}

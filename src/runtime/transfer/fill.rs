@@ -6,7 +6,6 @@ use super::Transfers;
 use crate::backend::{Address, Command};
 use crate::error::{Error, Result};
 use crate::runtime::address_space::{Place, Role};
-use crate::runtime::handle::ModuleHandle;
 use crate::runtime::launch::Shape;
 use crate::runtime::pieces;
 use crate::runtime::profiler::{Direction, Work};
@@ -15,7 +14,7 @@ use crate::runtime::schedule::Stream;
 
 /// From this size on, a driver that fills slowly is given our kernel.
 const KERNEL_FILL_BYTES: usize = 1 << 20;
-const FILL_MODULE: &[u8] = include_bytes!("../../../kernels/spirv/fill.spv");
+pub(super) const FILL_MODULE: &[u8] = include_bytes!("../../../kernels/spirv/fill.spv");
 const LINE_BYTES: usize = 64;
 const LINES_PER_WORK_ITEM: usize = 4096;
 
@@ -103,21 +102,13 @@ impl Transfers {
             group: [1; 3],
             local_bytes: 0,
         };
-        let kernel =
-            self.programs.get_function(self.fill_module()?, c"mgpu_fill", stream.device)?;
+        let kernel = self.programs.get_function(
+            self.fill_module.handle(self.programs)?,
+            c"mgpu_fill",
+            stream.device,
+        )?;
         // SAFETY: the parameters are those of kernels/fill.cl, and the lines lie in the range.
         unsafe { self.launcher.launch(kernel, &shape, stream, Parameters::of(&parameters)) }
-    }
-
-    fn fill_module(&self) -> Result<ModuleHandle> {
-        match self.fill_module.get() {
-            Some(&module) => Ok(module),
-            None => self
-                .programs
-                .modules
-                .load(FILL_MODULE)
-                .map(|it| *self.fill_module.get_or_init(|| it)),
-        }
     }
 }
 

@@ -1,21 +1,21 @@
 //! Copies and fills. Each follows its stream's earlier work, and is done with the program's host
 //! memory when it returns, also when it fails.
 
+mod batching;
 mod fill;
 mod staging;
 mod with_host;
 
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 
 use super::address_space::{AddressSpace, Place, Role};
 use super::checker::Checker;
 use super::devices::Devices;
-use super::handle::ModuleHandle;
 use super::launch::Launcher;
 use super::memory::Allocator;
 use super::pieces;
 use super::profiler::{Direction, Work};
-use super::programs::Programs;
+use super::programs::{OwnModule, Programs};
 use super::schedule::{MOST_QUEUES, Queue, Scheduler, Stream};
 use crate::backend::{Address, Command, DeviceIndex, PerDevice};
 use crate::error::{Error, Result};
@@ -34,8 +34,16 @@ pub struct Transfers {
     programs: &'static Programs,
     launcher: &'static Launcher,
     /// By the queue's number.
-    rings: PerDevice<[Ring; MOST_QUEUES]>,
-    fill_module: OnceLock<ModuleHandle>,
+    lanes: PerDevice<[Lane; MOST_QUEUES]>,
+    fill_module: OwnModule,
+    copy_module: OwnModule,
+}
+
+/// What transfers keep for one queue.
+#[derive(Default)]
+struct Lane {
+    ring: Ring,
+    small_copies: AtomicU32,
 }
 
 impl Transfers {
@@ -48,8 +56,7 @@ impl Transfers {
         programs: &'static Programs,
         launcher: &'static Launcher,
     ) -> Self {
-        let rings = devices.indices().map(|_| std::array::from_fn(|_| Ring::default())).collect();
-        let fill_module = OnceLock::new();
+        let lanes = devices.indices().map(|_| std::array::from_fn(|_| Lane::default())).collect();
         Self {
             devices,
             scheduler,
@@ -58,9 +65,14 @@ impl Transfers {
             addresses,
             programs,
             launcher,
-            rings,
-            fill_module,
+            lanes,
+            fill_module: OwnModule::new(fill::FILL_MODULE),
+            copy_module: OwnModule::new(batching::COPY_MODULE),
         }
+    }
+
+    fn lane(&self, queue: &Queue) -> &Lane {
+        &self.lanes[queue.device][queue.number]
     }
 
     /// # Safety

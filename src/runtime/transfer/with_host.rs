@@ -4,22 +4,18 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::Transfers;
-use super::staging::{CHUNK_BYTES, CHUNKS_IN_FLIGHT, Ring, Slot};
+use super::staging::{CHUNK_BYTES, CHUNKS_IN_FLIGHT, Slot};
 use crate::backend::{Address, Command, MemoryKind};
 use crate::error::{Error, Result};
 use crate::runtime::address_space::Place;
 use crate::runtime::pieces;
 use crate::runtime::profiler::{Direction, Work};
-use crate::runtime::schedule::{Point, Queue, Topic};
+use crate::runtime::schedule::{Point, Queue, SmallCopy, Topic};
 
 /// A driver that cannot tell this often whether a copy has ended has lost its device.
 const WAITS_TRIED: usize = 3;
 
 impl Transfers {
-    fn ring(&self, queue: &Queue) -> &Ring {
-        &self.rings[queue.device][queue.number]
-    }
-
     /// Returns as soon as the source has been read, if only a queue could see the difference.
     ///
     /// # Safety
@@ -37,7 +33,7 @@ impl Transfers {
         }
         self.addresses.after_host_wait()?;
         let queued = pieces::of_at_most(CHUNK_BYTES, 0..bytes).try_for_each(|piece| {
-            let stage = || self.ring(queue).for_upload(self.devices, queue, piece.len());
+            let stage = || self.lane(queue).ring.for_upload(self.devices, queue, piece.len());
             let slot = self.allocator.with_reclaim(stage)?;
             // SAFETY: the caller's promise. The slot has room for the piece, and the ring keeps it
             // until the queue has passed the copy.
@@ -77,7 +73,7 @@ impl Transfers {
         let start = |piece: &Range<usize>| {
             let slot = self
                 .allocator
-                .with_reclaim(|| self.ring(queue).for_download(self.devices, queue))?;
+                .with_reclaim(|| self.lane(queue).ring.for_download(self.devices, queue))?;
             // SAFETY: the caller's promise; the slot has room for any piece.
             unsafe {
                 self.submit_staged(
@@ -133,9 +129,14 @@ impl Transfers {
         let command = Command::Copy { to, from, bytes, crosses_bus: true };
         let work = Work::Transfer { direction, bytes, is_first: piece.start == 0 };
         let topic = (direction == Direction::ToDevice).then_some(Topic::UPLOAD);
+        let is_batched = self.may_batch(queue, bytes);
         // SAFETY: the caller's promise.
-        let submit = || unsafe { self.scheduler.submit_transfer(queue, &command, topic, &work) };
-        self.allocator.with_reclaim(submit)
+        self.allocator.with_reclaim(|| unsafe {
+            match is_batched {
+                true => queue.hold_back(SmallCopy { to, from, bytes }, topic),
+                false => self.scheduler.submit_transfer(queue, &command, topic, &work),
+            }
+        })
     }
 
     /// For a device whose memory is the host's, where staging would only copy twice.

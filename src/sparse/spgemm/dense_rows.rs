@@ -1,9 +1,10 @@
 //! The CPU's method: each core sums a row of the result in a dense array of its own.
 
 use crate::error::Result;
+use crate::runtime::programs::OwnModule;
 use crate::sparse::arguments::arguments;
 use crate::sparse::job::Job;
-use crate::sparse::kernels::{self, Module};
+use crate::sparse::kernels;
 use crate::sparse::matrix::{Address, Csr};
 use crate::sparse::types::Types;
 
@@ -11,7 +12,7 @@ use crate::sparse::types::Types;
 const PADDING: u64 = 32;
 
 pub struct DenseRows {
-    module: &'static Module,
+    module: &'static OwnModule,
     workers: u64,
     /// Rows that a worker takes at a time.
     batch: u64,

@@ -1,0 +1,44 @@
+//! Decides when a small copy may be held back in its queue's batch.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Transfers;
+use crate::error::Result;
+use crate::runtime::schedule::{CopyKernels, LARGEST_BATCHED_COPY, Queue};
+
+pub(super) const COPY_MODULE: &[u8] = include_bytes!("../../../kernels/spirv/copy.spv");
+/// A program with fewer small copies on a queue never pays for building the kernels.
+const COPIES_BEFORE_BATCHING: u32 = 128;
+const GROUP_SIZE: u64 = 256;
+
+impl Transfers {
+    pub(super) fn may_batch(&self, queue: &'static Queue, bytes: usize) -> bool {
+        // A profile has a time for each copy.
+        if bytes > LARGEST_BATCHED_COPY || self.scheduler.is_profiled() {
+            return false;
+        }
+        let small_copies = &self.lane(queue).small_copies;
+        if small_copies.load(Relaxed) <= COPIES_BEFORE_BATCHING {
+            // Without the kernels, a batch goes to the driver copy by copy.
+            if small_copies.fetch_add(1, Relaxed) == COPIES_BEFORE_BATCHING
+                && let Ok(kernels) = self.copy_kernels(queue)
+            {
+                queue.set_copy_kernels(kernels);
+            }
+            return false;
+        }
+        // A kernel that is running elsewhere may be watching for the copy.
+        self.scheduler.is_known_idle_but_for(queue)
+    }
+
+    #[cold]
+    fn copy_kernels(&self, queue: &Queue) -> Result<CopyKernels> {
+        let kernel = |name| self.programs.own_kernel(&self.copy_module, name, queue.device);
+        let (of_two, of_four) = (kernel(c"mgpu_copy2")?, kernel(c"mgpu_copy4")?);
+        let device = self.devices.info(queue.device);
+        let limits = [of_two.limits()?, of_four.limits()?].map(|it| it.max_group_threads);
+        let most =
+            limits.into_iter().fold(device.max_block_threads.min(device.max_block[0]), u64::min);
+        Ok(CopyKernels { of_two, of_four, group_size: GROUP_SIZE.min(most) as usize })
+    }
+}
