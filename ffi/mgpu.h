@@ -75,7 +75,7 @@ void mgpuEventDestroy(mgpuEvent event);
 void *mgpuMemAlloc(uint64_t bytes, mgpuStream stream, uint8_t isHostShared);
 /* Never blocks. Work that is already queued, on any stream, may go on using the block. */
 void mgpuMemFree(void *ptr, mgpuStream stream);
-/* In stream order. With host memory on either side, these three are done when they return. */
+/* In stream order. These three are done with host memory when they return. */
 void mgpuMemcpy(void *dst, void *src, size_t bytes, mgpuStream stream);
 void mgpuMemset32(void *dst, uint32_t value, size_t count, mgpuStream stream);
 void mgpuMemset16(void *dst, uint16_t value, size_t count, mgpuStream stream);
@@ -83,7 +83,7 @@ void mgpuMemset16(void *dst, uint16_t value, size_t count, mgpuStream stream);
 /* Host registration. Kernels are given registered memory at its host address. */
 
 void mgpuMemHostRegister(void *ptr, uint64_t bytes);
-/* Waits for queued work. */
+/* Waits for the queued work that may use the range. */
 void mgpuMemHostUnregister(void *ptr);
 /* `descriptor` is that of a ranked, contiguous memref. */
 void mgpuMemHostRegisterMemRef(int64_t rank, void *descriptor, int64_t elementBytes);

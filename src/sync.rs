@@ -1,16 +1,26 @@
 //! The library's locks, and the one order in which they are taken. Debug builds assert it.
-//!
-//! They ignore poisoning: every update under them is whole before anything can panic.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::PoisonError;
+#[cfg(not(all(test, feature = "interleave")))]
+pub use std::sync::atomic;
 
+// The standard locks test for a panic at each lock and unlock, which a launch would pay six times.
+#[cfg(not(all(test, feature = "interleave")))]
+use parking_lot as sync;
+#[cfg(all(test, feature = "interleave"))]
+pub use shuttle::sync::atomic;
 #[cfg(all(test, feature = "interleave"))]
 use shuttle::{sync, thread_local};
-#[cfg(not(all(test, feature = "interleave")))]
-use std::sync;
 
-pub use sync::atomic;
+/// The guard in what a lock returns.
+macro_rules! guard {
+    ($locked:expr) => {{
+        let locked = $locked;
+        #[cfg(all(test, feature = "interleave"))]
+        let locked = locked.unwrap_or_else(std::sync::PoisonError::into_inner);
+        locked
+    }};
+}
 
 /// A thread may take only a lock that ranks after all those it holds.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -47,7 +57,7 @@ impl<T> Mutex<T> {
     #[inline(always)]
     pub fn lock(&self) -> MutexGuard<'_, T> {
         let _held = Held::enter(self.rank);
-        Guard { inner: self.inner.lock().unwrap_or_else(PoisonError::into_inner), _held }
+        Guard { inner: guard!(self.inner.lock()), _held }
     }
 }
 
@@ -66,13 +76,13 @@ impl<T> RwLock<T> {
     #[inline(always)]
     pub fn read(&self) -> Guard<sync::RwLockReadGuard<'_, T>> {
         let _held = Held::enter(Rank::Table);
-        Guard { inner: self.0.read().unwrap_or_else(PoisonError::into_inner), _held }
+        Guard { inner: guard!(self.0.read()), _held }
     }
 
     #[inline(always)]
     pub fn write(&self) -> Guard<sync::RwLockWriteGuard<'_, T>> {
         let _held = Held::enter(Rank::Table);
-        Guard { inner: self.0.write().unwrap_or_else(PoisonError::into_inner), _held }
+        Guard { inner: guard!(self.0.write()), _held }
     }
 }
 

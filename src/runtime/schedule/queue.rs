@@ -182,16 +182,14 @@ impl Queue {
         self.submit_batch(&mut state)?;
         // SAFETY: the caller's promise; the lock keeps submissions from racing.
         let submitted = unsafe { self.driver.submit(command, watcher.is_some()) };
-        match (submitted, watcher) {
-            (Ok(Some(event)), Some(watcher)) => {
-                let position = self.next_event_position(&mut state);
-                state.watched.push_back((position, event, watcher));
-            }
-            // A driver may fail after it has taken the command, so that counts as well.
-            (submitted, _) => {
-                self.next_position();
-                submitted?;
-            }
+        // A driver may fail after it has taken the command, so that counts as well.
+        if let Some(event) = submitted.inspect_err(|_| _ = self.next_position())?
+            && let Some(watcher) = watcher
+        {
+            let position = self.next_event_position(&mut state);
+            state.watched.push_back((position, event, watcher));
+        } else {
+            self.next_position();
         }
         self.unlock(state);
         Ok(())

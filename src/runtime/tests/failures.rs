@@ -7,9 +7,11 @@ use crate::backend::{Address, DeviceIndex};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
 
+type Step<'a> = &'a mut dyn FnMut() -> Result<()>;
+
 /// Uses every owner. `again` is given each step, and runs it until it succeeds; so each step must
 /// do nothing twice when it is repeated after a failure.
-fn workload(rig: &Rig, mechanism: Mechanism, again: &dyn Fn(&mut dyn FnMut() -> Result<()>)) {
+fn workload(rig: &Rig, mechanism: Mechanism, again: &dyn Fn(Step)) {
     let (first, second, event) = (rig.stream(), rig.stream(), rig.scheduler.create_event());
     let remote = rig.scheduler.create_stream(DeviceIndex(1));
     let alloc = |stream, bytes| {

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::runtime::schedule::{CopyKernels, LARGEST_BATCHED_COPY, Queue};
 
 pub(super) const COPY_MODULE: &[u8] = include_bytes!("../../../kernels/spirv/copy.spv");
-/// A program with fewer small copies on a queue never pays for building the kernels.
+/// A program with fewer small copies never pays for building the kernels.
 const COPIES_BEFORE_BATCHING: u32 = 128;
 const GROUP_SIZE: u64 = 256;
 
@@ -17,15 +17,17 @@ impl Transfers {
         if bytes > LARGEST_BATCHED_COPY || self.scheduler.is_profiled() {
             return false;
         }
-        let small_copies = &self.lane(queue).small_copies;
-        if small_copies.load(Relaxed) <= COPIES_BEFORE_BATCHING {
-            // Without the kernels, a batch goes to the driver copy by copy.
-            if small_copies.fetch_add(1, Relaxed) == COPIES_BEFORE_BATCHING
-                && let Ok(kernels) = self.copy_kernels(queue)
-            {
-                queue.set_copy_kernels(kernels);
-            }
+        if self.small_copies.load(Relaxed) < COPIES_BEFORE_BATCHING {
+            self.small_copies.fetch_add(1, Relaxed);
             return false;
+        }
+        let has_asked = &self.lane(queue).has_asked_for_kernels;
+        // Without the kernels, a batch goes to the driver copy by copy.
+        if !has_asked.load(Relaxed)
+            && !has_asked.swap(true, Relaxed)
+            && let Ok(kernels) = self.copy_kernels(queue)
+        {
+            queue.set_copy_kernels(kernels);
         }
         // A kernel that is running elsewhere may be watching for the copy.
         self.scheduler.is_known_idle_but_for(queue)

@@ -6,7 +6,7 @@ mod fill;
 mod staging;
 mod with_host;
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::address_space::{AddressSpace, Place, Role};
 use super::checker::Checker;
@@ -35,6 +35,7 @@ pub struct Transfers {
     launcher: &'static Launcher,
     /// By the queue's number.
     lanes: PerDevice<[Lane; MOST_QUEUES]>,
+    small_copies: AtomicU32,
     fill_module: OwnModule,
     copy_module: OwnModule,
 }
@@ -43,7 +44,7 @@ pub struct Transfers {
 #[derive(Default)]
 struct Lane {
     ring: Ring,
-    small_copies: AtomicU32,
+    has_asked_for_kernels: AtomicBool,
 }
 
 impl Transfers {
@@ -66,6 +67,7 @@ impl Transfers {
             programs,
             launcher,
             lanes,
+            small_copies: AtomicU32::new(0),
             fill_module: OwnModule::new(fill::FILL_MODULE),
             copy_module: OwnModule::new(batching::COPY_MODULE),
         }
