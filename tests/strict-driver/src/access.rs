@@ -1,6 +1,7 @@
 //! Which memory a device may touch.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::slice;
 
@@ -22,11 +23,34 @@ pub fn check_reach(block: &Block, from: Place, write: bool) -> Result<(), &'stat
         Err("memory of another context")
     } else if block.device().is_some_and(|owner| owner != from.device) && !SETTINGS.peer_access {
         Err("memory of another device, with no peer access")
+    } else if matches!(block.kind, Kind::Mapped { .. }) && from.device != 0 {
+        Err("host pages that are mapped, which only the first device reaches")
     } else if write && block.kind == (Kind::Mapped { writable: false }) {
         Err("host pages that are mapped read-only")
     } else {
         Ok(())
     }
+}
+
+/// Linux answers a GPU's fault only on pages that it could write, even when the GPU reads.
+pub fn check_system_usm(range: Range<usize>) -> Result<(), &'static str> {
+    host_permits(&range, true)
+        .then_some(())
+        .ok_or("host memory that is read-only or absent, under system USM")
+}
+
+pub fn host_permits(pages: &Range<usize>, write: bool) -> bool {
+    let needed = if write { "rw" } else { "r" };
+    let mut covered = pages.start;
+    for line in std::fs::read_to_string("/proc/self/maps").unwrap().lines() {
+        let mut fields = line.split(['-', ' ']);
+        let [start, end] = [(); 2].map(|()| usize::from_str_radix(fields.next().unwrap(), 16));
+        let area = start.unwrap()..end.unwrap();
+        if area.contains(&covered) && fields.next().unwrap().starts_with(needed) {
+            covered = area.end;
+        }
+    }
+    covered >= pages.end
 }
 
 /// The memory of one running kernel.
@@ -64,10 +88,15 @@ impl<'a> Access<'a> {
         let block = state::lock().block_at(address).copied();
         let grant = match block {
             Some(block) => self.check(&block, write).and_then(|()| match block.kind {
-                Kind::Mapped { writable } => self.lend(&block, address, writable),
+                Kind::Mapped { writable } => self.lend(block.start..block.end(), address, writable),
                 _ => Ok(whole_block(&block)),
             }),
             None if arena::contains(address) => Err("freed memory, or past the end of a block"),
+            None if SETTINGS.system_usm => {
+                let start = address / PAGE * PAGE;
+                check_system_usm(start..start + PAGE)
+                    .and_then(|()| self.lend(start..start + PAGE, address, true))
+            }
             None => Err("memory that the driver does not know, such as plain host memory"),
         };
         grant.unwrap_or_else(|what| {
@@ -93,9 +122,14 @@ impl<'a> Access<'a> {
         Ok(())
     }
 
-    fn lend(&mut self, block: &Block, fault: usize, writable: bool) -> Result<Grant, &'static str> {
+    fn lend(
+        &mut self,
+        pages: Range<usize>,
+        fault: usize,
+        writable: bool,
+    ) -> Result<Grant, &'static str> {
         let piece = fault / PIECE * PIECE;
-        let (start, end) = (piece.max(block.start), (piece + PIECE).min(block.end()));
+        let (start, end) = (piece.max(pages.start), (piece + PIECE).min(pages.end));
         // Several threads of the device may have faulted on one piece.
         if let Some(loan) = self.loans.get(&start) {
             return Ok(loan.grant);

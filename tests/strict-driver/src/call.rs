@@ -47,13 +47,18 @@ pub fn call(function: &'static str, body: impl FnOnce() -> Outcome) -> ze_result
         panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| violation!("driver bug"))
     });
     let result = outcome.err().unwrap_or(ZE_RESULT_SUCCESS);
-    if let Some(mut trace) = SETTINGS.trace.as_ref() {
-        // One write, so that lines of different threads do not mix.
-        let written = trace.write_all(format!("{function} {result:#x}\n").as_bytes());
-        written.unwrap_or_else(|error| violation!("cannot write STRICT_TRACE: {error}"));
-    }
+    trace(function, result.into());
     CURRENT.set("");
     result
+}
+
+/// Adds a line to `STRICT_TRACE`.
+pub fn trace(what: &str, value: u64) {
+    if let Some(mut trace) = SETTINGS.trace.as_ref() {
+        // One write, so that lines of different threads do not mix.
+        let written = trace.write_all(format!("{what} {value:#x}\n").as_bytes());
+        written.unwrap_or_else(|error| violation!("cannot write STRICT_TRACE: {error}"));
+    }
 }
 
 fn planted_failure(function: &'static str) -> Outcome {

@@ -1,4 +1,4 @@
-//! A Level Zero driver for tests, as unforgiving as a discrete GPU. See `docs/strict-driver.md`.
+//! A Level Zero driver for tests, as unforgiving as a discrete GPU. See `docs/contributing/strict-driver.md`.
 //!
 //! `api` holds the entry points, which check each call and record it in `state`. Nothing runs until
 //! `schedule` is asked for a result. Kernels run in another process (`worker`), which sees only the

@@ -15,6 +15,8 @@ pub struct Settings {
     /// Native binaries fit only the model that they were built for.
     pub device_id: u32,
     pub peer_access: bool,
+    /// Kernels reach any writable host page.
+    pub system_usm: bool,
     /// How many polls find work unfinished before it starts.
     pub polls: u32,
     pub failures: Vec<Failure>,
@@ -88,6 +90,7 @@ impl Settings {
             memory: (number("STRICT_MEMORY_MIB", 256) as usize) << 20,
             device_id: number("STRICT_DEVICE_ID", 0x56a0) as u32,
             peer_access: number("STRICT_PEER_ACCESS", 0) != 0,
+            system_usm: number("STRICT_SYSTEM_USM", 0) != 0,
             polls: number("STRICT_POLLS", 8) as u32,
             failures: list("STRICT_FAIL", Failure::parse),
             trace,

@@ -214,7 +214,7 @@ pub extern "C" fn zeDeviceGetMemoryAccessProperties(
             deviceAllocCapabilities: with_atomics,
             sharedSingleDeviceAllocCapabilities: with_atomics,
             sharedCrossDeviceAllocCapabilities: if SETTINGS.peer_access { with_atomics } else { 0 },
-            sharedSystemAllocCapabilities: 0,
+            sharedSystemAllocCapabilities: if SETTINGS.system_usm { with_atomics } else { 0 },
             ..*properties
         };
         Ok(())

@@ -6,10 +6,11 @@ use level_zero_sys::*;
 
 use super::device::QUEUE_GROUPS;
 use super::{check_type, items, kernel};
-use crate::access::check_reach;
+use crate::access::{check_reach, check_system_usm};
 use crate::arena;
-use crate::call::{Exclusive, Outcome, call, is_lost, require, require_device};
+use crate::call::{Exclusive, Outcome, call, is_lost, require, require_device, trace};
 use crate::schedule::{self, CHANGED, Goal};
+use crate::settings::SETTINGS;
 use crate::state::{self, Command, Handle, Kind, List, Place, Point, State, Work, device_index};
 
 pub extern "C" fn zeCommandListCreateImmediate(
@@ -115,6 +116,10 @@ fn operand(state: &State, place: Place, address: usize, size: usize, write: bool
         if arena::contains(address) {
             violation!("{address:#x} is freed memory, or past the end of a block");
         }
+        if SETTINGS.system_usm {
+            check_system_usm(address..address + size)
+                .unwrap_or_else(|what| violation!("{address:#x} is {what}"));
+        }
         return None;
     };
     if address + size > block.end() {
@@ -180,6 +185,23 @@ pub unsafe extern "C" fn zeCommandListAppendMemoryCopy(
     })
 }
 
+/// Off its quick path, Intel's driver gives each word a work-item. It counts them in 32 bits, and
+/// makes its work-groups of a size that divides the count.
+fn check_fill_shape(to: usize, pattern_size: usize, size: usize) {
+    const FEWEST_IN_A_GROUP: usize = 16;
+    let is_quick = to.is_multiple_of(4) && size.is_multiple_of(16 << 10);
+    if pattern_size == 1 || pattern_size <= 4 && is_quick {
+        return;
+    }
+    let items = if to.is_multiple_of(4) { size / 4 } else { size };
+    if u32::try_from(items).is_err() {
+        violation!("a fill of {size} bytes would silently be cut short");
+    }
+    if items > FEWEST_IN_A_GROUP && !items.is_multiple_of(FEWEST_IN_A_GROUP) {
+        violation!("a fill of {size} bytes would run in work-groups that are not full");
+    }
+}
+
 pub unsafe extern "C" fn zeCommandListAppendMemoryFill(
     list: Handle,
     to: usize,
@@ -200,6 +222,7 @@ pub unsafe extern "C" fn zeCommandListAppendMemoryFill(
             if size == 0 || !size.is_multiple_of(pattern_size) {
                 violation!("{size} bytes are not a positive number of patterns");
             }
+            check_fill_shape(to, pattern_size, size);
             let block = operand(state, place, to, size, true);
             let block =
                 block.unwrap_or_else(|| violation!("a fill cannot reach plain host memory"));
@@ -226,6 +249,12 @@ pub unsafe extern "C" fn zeCommandListAppendLaunchKernel(
             }
             let count = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
             let (launch, blocks) = kernel::capture(state, kernel, place, count)?;
+            if launch.indirect_access & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED != 0 {
+                let shared = state.blocks.values().filter(|it| matches!(it.kind, Kind::Shared(_)));
+                shared
+                    .filter(|it| !blocks.contains(&it.start))
+                    .for_each(|it| trace("migration", it.size as u64));
+            }
             Ok((Work::Launch(launch), blocks))
         })
     })

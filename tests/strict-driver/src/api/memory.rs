@@ -1,12 +1,12 @@
 //! Allocation, and the mapping of host pages.
 
 use std::ffi::c_void;
-use std::fs;
 use std::ops::Range;
 
 use level_zero_sys::*;
 
 use super::{chain, check_type, unoffered};
+use crate::access::host_permits;
 use crate::arena::{self, ARENA, PAGE};
 use crate::call::{Outcome, call, is_lost, require, require_device};
 use crate::settings::{Feature, SETTINGS};
@@ -101,20 +101,6 @@ fn map_pages(context: Handle, pages: &Range<usize>, writable: bool) -> Outcome<u
     let (kind, start, size) = (Kind::Mapped { writable }, pages.start, pages.len());
     state.blocks.insert(start, Block { id: new_handle(), context, kind, start, size, users: 0 });
     Ok(start)
-}
-
-fn host_permits(pages: &Range<usize>, write: bool) -> bool {
-    let needed = if write { "rw" } else { "r" };
-    let mut covered = pages.start;
-    for line in fs::read_to_string("/proc/self/maps").unwrap().lines() {
-        let mut fields = line.split(['-', ' ']);
-        let [start, end] = [(); 2].map(|()| usize::from_str_radix(fields.next().unwrap(), 16));
-        let area = start.unwrap()..end.unwrap();
-        if area.contains(&covered) && fields.next().unwrap().starts_with(needed) {
-            covered = area.end;
-        }
-    }
-    covered >= pages.end
 }
 
 pub unsafe extern "C" fn zeMemAllocDevice(

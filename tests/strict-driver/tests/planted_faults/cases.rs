@@ -57,6 +57,11 @@ cases! {
     kernel_writes_read_only_pages => Violation("mapped read-only"),
     stored_pointer_without_indirect_access => Violation("with no indirect access"),
     copy_from_the_other_device => Violation("memory of another device"),
+    second_device_uses_mapped_pages => Violation("only the first device reaches"),
+    system_usm_reaches_writable_pages => Prints("7\n"),
+    system_usm_meets_read_only_pages => Violation("read-only or absent, under system USM"),
+    fill_has_a_prime_count => Violation("work-groups that are not full"),
+    fill_overflows_the_count => Violation("silently be cut short"),
     mappings_overlap => Violation("overlaps memory that the driver has"),
     mapping_is_unaligned => Violation("not a range of whole pages"),
     threads_share_a_kernel => Violation("another thread is setting up a launch"),
@@ -255,6 +260,35 @@ fn kernel_writes_read_only_pages(gpu: &Gpu) {
 
 fn copy_from_the_other_device(gpu: &Gpu) {
     gpu.copy(gpu.list, gpu.on_device(0), gpu.on_device(1));
+}
+
+fn second_device_uses_mapped_pages(gpu: &Gpu) {
+    let page = host_page(PROT_READ | PROT_WRITE);
+    assert_eq!(gpu.map(page, 0), ZE_RESULT_SUCCESS);
+    gpu.copy(gpu.list_on(1), gpu.on_device(1), page);
+}
+
+fn system_usm_reaches_writable_pages(gpu: &Gpu) {
+    let page = host_page(PROT_READ | PROT_WRITE);
+    store_and_wait(gpu, page);
+    println!("{}", read(page));
+}
+
+fn system_usm_meets_read_only_pages(gpu: &Gpu) {
+    gpu.copy(gpu.list, gpu.on_device(0), host_page(PROT_READ));
+}
+
+fn fill_words(gpu: &Gpu, count: usize) {
+    let (to, word, none) = (gpu.on_device(0), std::ptr::from_ref(&7u32).cast(), null_mut());
+    ze!(gpu, zeCommandListAppendMemoryFill(gpu.list, to, word, 4, 4 * count, null_mut(), 0, none));
+}
+
+fn fill_has_a_prime_count(gpu: &Gpu) {
+    fill_words(gpu, 4093);
+}
+
+fn fill_overflows_the_count(gpu: &Gpu) {
+    fill_words(gpu, (1 << 32) + 1024);
 }
 
 fn mappings_overlap(gpu: &Gpu) {

@@ -62,9 +62,16 @@ impl Gpu {
     }
 
     pub fn new_list(&self) -> ze_command_list_handle_t {
+        self.list_on(0)
+    }
+
+    pub fn list_on(&self, device: usize) -> ze_command_list_handle_t {
         let description = typed!(ze_command_queue_desc_t, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
             ordinal: 1, flags: ZE_COMMAND_QUEUE_FLAG_IN_ORDER);
-        create!(self, zeCommandListCreateImmediate(self.context, self.devices[0], &description))
+        create!(
+            self,
+            zeCommandListCreateImmediate(self.context, self.devices[device], &description)
+        )
     }
 
     pub fn event(&self) -> ze_event_handle_t {

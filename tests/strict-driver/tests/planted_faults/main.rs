@@ -35,6 +35,7 @@ fn check(case: &Case) -> Result<(), Failed> {
         .env("LD_LIBRARY_PATH", libraries)
         .env("ZE_ENABLE_ALT_DRIVERS", driver)
         .env(CASE_VARIABLE, case.name)
+        .env("STRICT_SYSTEM_USM", if case.name.starts_with("system_usm") { "1" } else { "0" })
         .output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     let as_expected = match case.expected {
