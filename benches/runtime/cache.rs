@@ -2,18 +2,18 @@
 
 use std::time::Instant;
 
-use crate::abi::Abi;
 use crate::kernels;
+use crate::library::Mgpu;
 use crate::measure::Target::AtLeast;
 use crate::measure::{Times, report};
 
 /// In a process of its own: prints how many seconds the load and the first get-function take.
 pub fn first_use() {
-    let (abi, spirv) = (Abi::ours(), kernels::spirv("bench.cl"));
+    let (mgpu, spirv) = (Mgpu::get(), kernels::spirv("bench.cl"));
     // Starts the device.
-    (abi.stream)();
+    mgpu.stream();
     let began = Instant::now();
-    abi.function(abi.load(&spirv), c"add");
+    mgpu.kernel(mgpu.load(&spirv), c"add");
     println!("{}", began.elapsed().as_secs_f64());
 }
 

@@ -1,7 +1,7 @@
 //! The compiler's launch sequence.
 
-use crate::abi::{Abi, Handle};
 use crate::kernels;
+use crate::library::{Handle, Mgpu};
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{interleave, report};
 
@@ -9,7 +9,7 @@ const ONE_THREAD: [usize; 2] = [1, 1];
 
 /// A kernel of three pointers and one thread, ready to be launched through one library.
 pub struct Adder<'a> {
-    abi: &'a Abi,
+    mgpu: &'a Mgpu,
     spirv: Vec<u8>,
     module: Handle,
     function: Handle,
@@ -18,22 +18,22 @@ pub struct Adder<'a> {
 }
 
 impl<'a> Adder<'a> {
-    pub fn new(abi: &'a Abi) -> Self {
-        let (spirv, stream) = (kernels::spirv("bench.cl"), (abi.stream)());
-        let module = abi.load(&spirv);
-        let blocks = [&[0.0], &[1.5], &[2.0]].map(|value| abi.upload(value, stream));
-        (abi.sync)(stream);
-        Self { abi, spirv, module, function: abi.function(module, c"add"), stream, blocks }
+    pub fn new(mgpu: &'a Mgpu) -> Self {
+        let (spirv, stream) = (kernels::spirv("bench.cl"), mgpu.stream());
+        let module = mgpu.load(&spirv);
+        let blocks = [&[0.0], &[1.5], &[2.0]].map(|value| mgpu.upload(value, stream));
+        mgpu.sync(stream);
+        Self { mgpu, spirv, module, function: mgpu.kernel(module, c"add"), stream, blocks }
     }
 
     /// Through a plain wrapper, this is the floor: the driver's launch and wait, and nothing else.
     pub fn reusing_everything(&self) {
-        self.abi.launch(self.function, ONE_THREAD, self.stream, &self.blocks);
-        (self.abi.sync)(self.stream);
+        self.mgpu.launch_on(self.function, ONE_THREAD, self.stream, &self.blocks);
+        self.mgpu.sync(self.stream);
     }
 
     pub fn launch_on(&self, stream: Handle) {
-        self.abi.launch(self.function, ONE_THREAD, stream, &self.blocks);
+        self.mgpu.launch_on(self.function, ONE_THREAD, stream, &self.blocks);
     }
 
     pub fn sequence(&self) {
@@ -41,22 +41,20 @@ impl<'a> Adder<'a> {
     }
 
     fn sequence_in(&self, module: Handle) {
-        let (function, stream) = (self.abi.function(module, c"add"), (self.abi.stream)());
-        self.abi.launch(function, ONE_THREAD, stream, &self.blocks);
-        (self.abi.sync)(stream);
-        (self.abi.destroy)(stream);
+        let (function, stream) = (self.mgpu.kernel(module, c"add"), self.mgpu.stream());
+        self.mgpu.launch_on(function, ONE_THREAD, stream, &self.blocks);
+        self.mgpu.sync(stream);
+        self.mgpu.destroy_stream(stream);
     }
 
     fn assert_result(&self) {
         let mut sum = [0.0];
-        self.abi.download(&mut sum, self.blocks[0], self.stream);
+        self.mgpu.download_into(&mut sum, self.blocks[0], self.stream);
         assert_eq!(sum, [3.5]);
     }
 }
 
-pub fn sequence(ours: &Abi, plain: &Abi, over_plain: f64) {
-    // SAFETY: the type is that of mgpu.h.
-    let unload: extern "C" fn(Handle) = *unsafe { ours.library.get("mgpuModuleUnload") }.unwrap();
+pub fn sequence(ours: &Mgpu, plain: &Mgpu, over_plain: f64) {
     let (ours, plain) = (Adder::new(ours), Adder::new(plain));
     // Another module, so that nothing else keeps it loaded. A trailing NUL changes only its key.
     let reloaded = [&ours.spirv[..], &[0]].concat();
@@ -66,9 +64,9 @@ pub fn sequence(ours: &Abi, plain: &Abi, over_plain: f64) {
         [
             &mut || ours.sequence(),
             &mut || {
-                let module = ours.abi.load(&reloaded);
+                let module = ours.mgpu.load(&reloaded);
                 ours.sequence_in(module);
-                unload(module);
+                ours.mgpu.unload(module);
             },
             &mut || plain.reusing_everything(),
             &mut || plain.sequence(),
@@ -90,7 +88,7 @@ pub fn sequence(ours: &Abi, plain: &Abi, over_plain: f64) {
     report("With load and unload", with_load.to_string(), "the sequence", ratio, AtMost(1.3));
 }
 
-pub fn resident_memory(ours: &Abi) {
+pub fn resident_memory(ours: &Mgpu) {
     let adder = Adder::new(ours);
     let kibibytes_after = |launches| {
         (0..launches).for_each(|_| adder.sequence());

@@ -46,11 +46,13 @@ pub fn interleave<const N: usize>(
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),
+    None,
 }
 
 /// Prints one row of the table.
 pub fn report(work: &str, times: String, what: &str, ratio: f64, target: Target) {
     let (met, target) = match target {
+        Target::None => return println!("| {work} | {times} | {ratio:.2}× {what} | |"),
         Target::AtMost(limit) => (ratio <= limit, format!("at most {limit}")),
         Target::AtLeast(limit) => (ratio >= limit, format!("at least {limit}")),
     };

@@ -2,8 +2,8 @@
 
 use std::hint::black_box;
 
-use crate::abi::{Abi, Handle};
 use crate::kernels;
+use crate::library::Mgpu;
 use crate::measure::Target::{AtLeast, AtMost};
 use crate::measure::{interleave, report};
 
@@ -11,24 +11,24 @@ const BUFFER_FLOATS: usize = (48 << 20) / 4;
 const FILL_BYTES: usize = 64 << 20;
 
 /// What the sparse compiler emits around one kernel.
-pub fn five_buffers(ours: &Abi, plain: &Abi) {
+pub fn five_buffers(ours: &Mgpu, plain: &Mgpu) {
     let (spirv, input) = (kernels::spirv("bench.cl"), vec![1.5f32; BUFFER_FLOATS]);
-    let [mut through_ours, mut through_plain] = [ours, plain].map(|abi| {
-        let (module, input) = (abi.load(&spirv), &input);
+    let [mut through_ours, mut through_plain] = [ours, plain].map(|mgpu| {
+        let (module, input) = (mgpu.load(&spirv), &input);
         let mut output = vec![1.0f32; BUFFER_FLOATS];
         move || {
-            let streams = [(); 5].map(|()| (abi.stream)());
-            let blocks = streams.map(|stream| abi.upload(input, stream));
+            let streams = [(); 5].map(|()| mgpu.stream());
+            let blocks = streams.map(|stream| mgpu.upload(input, stream));
             for stream in streams {
-                (abi.sync)(stream);
-                (abi.destroy)(stream);
+                mgpu.sync(stream);
+                mgpu.destroy_stream(stream);
             }
-            let (function, stream) = (abi.function(module, c"add_four"), (abi.stream)());
-            abi.launch(function, [BUFFER_FLOATS / 256, 256], stream, &blocks);
+            let (function, stream) = (mgpu.kernel(module, c"add_four"), mgpu.stream());
+            mgpu.launch_on(function, [BUFFER_FLOATS / 256, 256], stream, &blocks);
             output[BUFFER_FLOATS - 1] = 0.0;
-            abi.download(&mut output, blocks[0], stream);
-            blocks.into_iter().for_each(|block| (abi.free)(block, stream));
-            (abi.destroy)(stream);
+            mgpu.download_into(&mut output, blocks[0], stream);
+            blocks.into_iter().for_each(|block| mgpu.free(block, stream));
+            mgpu.destroy_stream(stream);
             assert_eq!(output[BUFFER_FLOATS - 1], 7.5);
         }
     });
@@ -37,26 +37,23 @@ pub fn five_buffers(ours: &Abi, plain: &Abi) {
     report("Five 48 MiB buffers", times, "faster than plain", plain.over(&ours), AtLeast(2.0));
 }
 
-pub fn fill(abi: &Abi) {
-    type Fill = extern "C" fn(usize, u32, usize, Handle);
-    // SAFETY: the type is that of mgpu.h.
-    let fill32: Fill = *unsafe { abi.library.get("mgpuMemset32") }.unwrap();
-    let stream = (abi.stream)();
-    let block = (abi.alloc)(FILL_BYTES, stream, 0);
+pub fn fill(mgpu: &Mgpu) {
+    let stream = mgpu.stream();
+    let block = mgpu.alloc(FILL_BYTES, stream, 0);
     let mut host = vec![1u8; FILL_BYTES];
     let [ours, memset] = interleave(
         31,
         2,
         [
             &mut || {
-                fill32(block, 2.5f32.to_bits(), FILL_BYTES / 4, stream);
-                (abi.sync)(stream);
+                mgpu.fill32(block, 2.5f32.to_bits(), FILL_BYTES / 4, stream);
+                mgpu.sync(stream);
             },
             &mut || black_box(&mut host).fill(black_box(7)),
         ],
     );
     let mut last = [0.0];
-    abi.download(&mut last, block + FILL_BYTES - 4, stream);
+    mgpu.download_into(&mut last, block + FILL_BYTES - 4, stream);
     assert_eq!(last, [2.5]);
     let times = format!("{ours}, memset {memset}");
     report("32-bit fill of 64 MiB", times, "memset", ours.over(&memset), AtMost(1.2));

@@ -1,17 +1,15 @@
 //! Whether calls cost more once there are many of everything.
 
-use crate::abi::{Abi, Handle};
 use crate::kernels;
 use crate::launch::Adder;
+use crate::library::Mgpu;
 use crate::measure::Target::AtMost;
 use crate::measure::{interleave, report};
 
 /// The two states cannot be interleaved, so each is timed against the floor.
-pub fn crowded_against_empty(ours: &Abi, plain: &Abi) {
-    // SAFETY: the type is that of mgpu.h.
-    let unload: extern "C" fn(Handle) = *unsafe { ours.library.get("mgpuModuleUnload") }.unwrap();
+pub fn crowded_against_empty(ours: &Mgpu, plain: &Mgpu) {
     let (adder, floor) = (Adder::new(ours), Adder::new(plain));
-    let (spirv, stream) = (kernels::spirv("bench.cl"), (ours.stream)());
+    let (spirv, stream) = (kernels::spirv("bench.cl"), ours.stream());
     let measure = || {
         let [floor, calls @ ..] = interleave(
             101,
@@ -19,8 +17,8 @@ pub fn crowded_against_empty(ours: &Abi, plain: &Abi) {
             [
                 &mut || floor.reusing_everything(),
                 &mut || adder.sequence(),
-                &mut || (ours.free)((ours.alloc)(4096, stream, 0), stream),
-                &mut || unload(ours.load(&spirv)),
+                &mut || ours.free(ours.alloc(4096, stream, 0), stream),
+                &mut || ours.unload(ours.load(&spirv)),
             ],
         );
         calls.map(|times| (times.over(&floor), times))
@@ -28,8 +26,8 @@ pub fn crowded_against_empty(ours: &Abi, plain: &Abi) {
 
     let empty = measure();
     for index in 0..100_000 {
-        (ours.alloc)(64 + index % 256, stream, 0);
-        adder.launch_on((ours.stream)());
+        ours.alloc(64 + index % 256, stream, 0);
+        adder.launch_on(ours.stream());
     }
     for generator in 0..1000u32 {
         // The header's third word names the generator, and changes nothing but the content.

@@ -69,8 +69,8 @@ impl Device {
     pub fn dense<T: Real>(&mut self, values: &[T], columns: usize) -> Dense {
         let (count, values) = (values.len(), self.upload(values));
         let handle = match columns {
-            1 => (calls().vector)(count, values, T::CODE, self.stream),
-            _ => (calls().matrix)(count / columns, columns, values, T::CODE, self.stream),
+            1 => calls().vector(count, values, T::CODE, self.stream),
+            _ => calls().matrix(count / columns, columns, values, T::CODE, self.stream),
         };
         Dense { handle, values, count, columns }
     }
@@ -85,7 +85,7 @@ impl Device {
         let pos = self.upload(&matrix.positions[..=rows]);
         let (crd, values) =
             (self.upload(&matrix.coordinates[..count]), self.upload(&values[..count]));
-        (calls().csr)(
+        calls().csr(
             rows,
             matrix.rows(),
             count,
@@ -108,12 +108,12 @@ impl Device {
                     self.upload(&narrow.iter().map(|&it| i64::from(it)).collect::<Vec<_>>())
                 });
                 let values = self.upload(values);
-                (calls().csr)(n, n, count, pos, crd, values, INDEX_64, INDEX_64, T::CODE, stream)
+                calls().csr(n, n, count, pos, crd, values, INDEX_64, INDEX_64, T::CODE, stream)
             }
             Route::Coo => {
                 let (rows, columns) =
                     (self.upload(&matrix.entry_rows()), self.upload(&matrix.coordinates));
-                (calls().coo)(
+                calls().coo(
                     n,
                     n,
                     count,
@@ -129,7 +129,7 @@ impl Device {
                 let (transpose, values) = matrix.transposed(values);
                 let (pos, crd) =
                     (self.upload(&transpose.positions), self.upload(&transpose.coordinates));
-                (calls().csc)(
+                calls().csc(
                     n,
                     n,
                     count,
@@ -162,10 +162,9 @@ impl Device {
     pub fn spgemm<T: Real>(&self, a: Handle, b: Handle, rows: usize, columns: usize) -> Sparse {
         let stream = self.stream;
         let positions = self.mgpu.alloc((rows + 1) * 4, stream, 0);
-        let c =
-            (calls().csr)(rows, columns, 0, positions, 0, 0, INDEX_32, INDEX_32, T::CODE, stream);
+        let c = calls().csr(rows, columns, 0, positions, 0, 0, INDEX_32, INDEX_32, T::CODE, stream);
         let filled = self.product::<T>([a, b, c]).spgemm(positions, [4, size_of::<T>()]);
-        (calls().destroy_sparse)(c, stream);
+        calls().destroy_sparse(c, stream);
         self.mgpu.sync(stream);
         let blocks = vec![positions, filled.coordinates, filled.values];
         Sparse { device: Self { blocks, ..*self }, rows, positions, filled }

@@ -68,6 +68,11 @@ impl Gate {
     pub fn close(mgpu: &Mgpu, stream: Handle) -> Self {
         let flags = shared_words(mgpu, 4);
         mgpu.launch(basic(mgpu, "meet"), 1, stream, &[&flags, &0i32, &1i32, &SPINS]);
+        Self::at(flags)
+    }
+
+    /// The gate of a `meet` kernel that was given `flags`.
+    pub fn at(flags: usize) -> Self {
         // SAFETY: the block has four words, is never freed, and is only used atomically.
         Self(unsafe { &*(flags as *const _) })
     }

@@ -1,6 +1,7 @@
 //! The contract of docs/abi.md, sentence by sentence, through the C ABI.
 
 mod bad_input;
+mod bounds;
 mod cache;
 mod checking;
 mod choice;
@@ -18,6 +19,9 @@ mod modules;
 mod profiling;
 mod refusals;
 mod registration;
+mod shield;
+mod signals;
+mod signatures;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
@@ -25,6 +29,7 @@ mod support;
 fn main() {
     support::run(vec![
         ("bad_input", bad_input::cases()),
+        ("bounds", bounds::cases()),
         ("cache", cache::cases()),
         ("checking", checking::cases()),
         ("choice", choice::cases()),
@@ -41,6 +46,9 @@ fn main() {
         ("profiling", profiling::cases()),
         ("refusals", refusals::cases()),
         ("registration", registration::cases()),
+        ("shield", shield::cases()),
+        ("signals", signals::cases()),
+        ("signatures", signatures::cases()),
         ("streams", streams::cases()),
     ]);
 }

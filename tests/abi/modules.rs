@@ -28,16 +28,22 @@ pub fn cases() -> Vec<Case> {
         case!(an_evicted_module_outlives_its_queued_work),
         case!(loading_needs_no_device).only(Target::is_opencl_cpu).env("MGPU_DEVICE", "opencl:99"),
         case!(an_unknown_instruction_is_no_reason_to_refuse).only(Target::is_opencl_cpu),
-        case!(a_driver_that_exits_on_it_gives_our_error).only(Target::is_cpu).judge(|child| {
-            let mut devices = mgpu_oneapi::devices().into_iter().flat_map(|it| it.1).flatten();
-            if devices.any(|it| it.driver.starts_with("OpenCL 2025.")) {
-                return eprintln!("SKIPPED: oneAPI 2025's CPU driver does not exit, but crashes");
-            }
-            // The driver prints first.
-            let Outcome { status, stderr, .. } = child.run();
-            assert_eq!(status.code(), Some(1), "{stderr}");
-            assert!(stderr.contains("mgpu: ") && stderr.contains("failed to build"), "{stderr}");
-        }),
+        case!(a_driver_that_exits_on_it_gives_our_error)
+            .only(Target::is_cpu)
+            .skipped_if(|| {
+                let mut devices = mgpu_oneapi::devices().into_iter().flat_map(|it| it.1).flatten();
+                let is_old = devices.any(|it| it.driver.starts_with("OpenCL 2025."));
+                is_old.then_some("oneAPI 2025's CPU driver does not exit, but crashes")
+            })
+            .judge(|child| {
+                // The driver prints first.
+                let Outcome { status, stderr, .. } = child.run();
+                assert_eq!(status.code(), Some(1), "{stderr}");
+                assert!(
+                    stderr.contains("mgpu: ") && stderr.contains("failed to build"),
+                    "{stderr}"
+                );
+            }),
         case!(each_entry_point_takes_each_form)
             .suffixed("but_text_needs_the_assembler")
             .only(Target::is_opencl_cpu)

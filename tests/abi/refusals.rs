@@ -65,13 +65,11 @@ pub fn cases() -> Vec<Case> {
             mgpu.function(mgpu.load(b"!<arch>\n"), "k");
         })
         .only(Target::is_cpu),
-        tensor_map("mgpuTensorMapEncodeTiled"),
-        tensor_map("mgpuTensorMapEncodeTiledMemref"),
+        tensor_map("mgpuTensorMapEncodeTiled", |it| it.tensor_map(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)),
+        tensor_map("mgpuTensorMapEncodeTiledMemref", |it| _ = it.tensor_map_of_memref(0, 0, 0, 0, 0, 0, 0, 0)),
     ]
 }
 
-fn tensor_map(symbol: &'static str) -> Case {
-    // SAFETY: neither function reads its arguments, or returns.
-    let call = move |mgpu: &Mgpu| unsafe { mgpu.symbol::<extern "C" fn()>(symbol)() };
+fn tensor_map(symbol: &'static str, call: fn(&Mgpu)) -> Case {
     refused(symbol, &["mgpuTensorMapEncodeTiled", "NVIDIA"], call).only(Target::is_opencl_cpu)
 }

@@ -333,14 +333,9 @@ fn our_own_blocks_can_be_registered(mgpu: &Mgpu) {
 }
 
 fn the_device_memref_is_the_host_s(mgpu: &Mgpu) {
-    #[repr(C)]
-    struct MemRef([usize; 5]);
     let page = registered_page(mgpu);
-    for name in ["mgpuMemGetDeviceMemRef1dFloat", "mgpuMemGetDeviceMemRef1dInt32"] {
-        // SAFETY: the type is that of mgpu.h.
-        let get: extern "C" fn(usize, usize, usize, usize, usize) -> MemRef =
-            unsafe { mgpu.symbol(name) };
-        let MemRef(fields) = get(page - 16, page, 2, 8, 1);
+    for get in [Mgpu::device_floats, Mgpu::device_integers] {
+        let fields = get(mgpu, page - 16, page, 2, 8, 1).0;
         assert_eq!(fields, [page, page, 2, 8, 1]);
         step(mgpu, fields[1], 1, 1, NULL);
     }

@@ -5,7 +5,7 @@ use std::{env, fs};
 use crate::case;
 use crate::support::{Case, Child, Outcome};
 use crate::trace::{self, Calls};
-use crate::workload::{OUTPUT, workload};
+use crate::workload::{OUTPUT, WRAPPING, workload};
 
 const FEATURES: [&str; 9] = [
     "init-drivers",
@@ -47,6 +47,8 @@ pub fn cases() -> Vec<Case> {
     };
     let mut cases = vec![without("anything", &FEATURES.join(","))];
     cases.extend(FEATURES.map(|feature| without(feature, feature)));
+    let wrapped = succeeds(case!(workload).suffixed("under_a_loader_that_wraps_handles"));
+    cases.push(WRAPPING.iter().fold(wrapped, |case, (name, value)| case.env(name, value)));
     cases.extend(LOSS_POINTS.map(|function| {
         case!(workload)
             .suffixed(&format!("lost_in_{function}"))

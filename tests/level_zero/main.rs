@@ -7,6 +7,7 @@ mod failures;
 #[allow(dead_code, reason = "the ABI tests use the rest")]
 #[path = "../abi/fixtures.rs"]
 mod fixtures;
+mod gpu_rules;
 mod memory;
 mod modules;
 mod printf;
@@ -22,6 +23,7 @@ fn main() {
         ("calls", calls::cases()),
         ("devices", devices::cases()),
         ("failures", failures::cases()),
+        ("gpu_rules", gpu_rules::cases()),
         ("memory", memory::cases()),
         ("modules", modules::cases()),
         ("printf", printf::cases()),

@@ -9,6 +9,7 @@ use crate::case;
 use crate::fixtures::{host_pages, read, shared_words, step, write};
 use crate::support::{Case, Child, Handle, Mgpu, NULL, Outcome, kernels};
 use crate::trace::{self, Calls};
+use crate::workload::WRAPPING;
 
 const SOURCE: &str = "
     kernel void scale(global uint *values, uchar factor, ulong offset) {
@@ -41,6 +42,7 @@ pub fn cases() -> Vec<Case> {
             outcome.assert_error(&["argument sizes", "SPIR-V"])
         })
         .env("STRICT_WITHOUT", "argument-sizes"),
+        WRAPPING.iter().fold(scaling("wrapped", ours, clean), |case, it| case.env(it.0, it.1)),
         native("takes_local_memory", reverses, ours, clean),
         native("reaches_mapped_pages", scales_registered_memory, ours, clean),
         native("reaches_a_mirror", scales_registered_memory, ours, clean)
@@ -106,7 +108,9 @@ fn compile_with_the_driver() -> Vec<u8> {
 
 fn compiled(child: &Child, variables: &[(&str, &str)]) -> Vec<u8> {
     let path = child.scratch().join("compiled");
-    child.run_with(&[variables, &[(COMPILE_TO, path.to_str().unwrap())]].concat()).assert_clean();
+    // The compiling code takes the default context, which a loader that wraps handles crashes on.
+    let own = [(COMPILE_TO, path.to_str().unwrap()), (WRAPPING[0].0, "0"), (WRAPPING[1].0, "1")];
+    child.run_with(&[variables, &own].concat()).assert_clean();
     fs::read(path).unwrap()
 }
 

@@ -4,6 +4,9 @@ use crate::fixtures::{host_pages, read, shared_words, step, write};
 use crate::support::{Mgpu, NULL, kernels};
 
 pub const OUTPUT: &str = "kernel says 1\n";
+/// Makes the loader wrap handles, as it does for an older driver beside another.
+pub const WRAPPING: [(&str, &str); 2] =
+    [("ZE_ENABLE_LOADER_INTERCEPT", "1"), ("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0")];
 
 /// Asserts each of its results.
 pub fn workload(mgpu: &Mgpu) {

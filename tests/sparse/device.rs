@@ -7,7 +7,7 @@ use crate::model::{Dense, Format, Sparse};
 use crate::support::{Handle, Mgpu};
 use crate::types::{Index, Value};
 
-type Destroy = extern "C" fn(Handle, Handle);
+type Destroy = fn(&Mgpu, Handle, Handle);
 
 pub struct Device<'a> {
     pub mgpu: &'a Mgpu,
@@ -64,15 +64,15 @@ impl<'a> Device<'a> {
 
     pub fn vector(&mut self, values: &[f64], value: Value) -> Operand {
         let stream = self.stream;
-        self.operand(values, value, calls().destroy_vector, |block| {
-            (calls().vector)(values.len(), block, value as i32, stream)
+        self.operand(values, value, Mgpu::destroy_vector, |block| {
+            calls().vector(values.len(), block, value as i32, stream)
         })
     }
 
     pub fn matrix(&mut self, matrix: &Dense, value: Value) -> Operand {
         let stream = self.stream;
-        self.operand(&matrix.values, value, calls().destroy_matrix, |block| {
-            (calls().matrix)(matrix.rows, matrix.columns, block, value as i32, stream)
+        self.operand(&matrix.values, value, Mgpu::destroy_matrix, |block| {
+            calls().matrix(matrix.rows, matrix.columns, block, value as i32, stream)
         })
     }
 
@@ -109,18 +109,12 @@ impl<'a> Device<'a> {
         let (count, stream) = (matrix.places.len(), self.stream);
         let (p, i, d) = (position as i32, coordinate as i32, value as i32);
         let create = calls();
-        self.operand(&matrix.values, value, calls().destroy_sparse, |values| match format {
-            Format::Csr => {
-                (create.csr)(rows, columns, count, first, second, values, p, i, d, stream)
-            }
-            Format::Csc => {
-                (create.csc)(rows, columns, count, first, second, values, p, i, d, stream)
-            }
-            Format::Coo => (create.coo)(rows, columns, count, first, second, values, i, d, stream),
-            Format::CooPairs => {
-                (create.coo_pairs)(rows, columns, count, first, values, i, d, stream)
-            }
-            Format::Bsr => (create.bsr)(
+        self.operand(&matrix.values, value, Mgpu::destroy_sparse, |values| match format {
+            Format::Csr => create.csr(rows, columns, count, first, second, values, p, i, d, stream),
+            Format::Csc => create.csc(rows, columns, count, first, second, values, p, i, d, stream),
+            Format::Coo => create.coo(rows, columns, count, first, second, values, i, d, stream),
+            Format::CooPairs => create.coo_pairs(rows, columns, count, first, values, i, d, stream),
+            Format::Bsr => create.bsr(
                 rows, columns, count, block.0, block.1, first, second, values, p, i, d, stream,
             ),
         })
@@ -146,7 +140,7 @@ impl<'a> Device<'a> {
 
     fn release(&mut self) {
         for (destroy, handle) in self.descriptors.drain(..) {
-            destroy(handle, self.stream);
+            destroy(calls(), handle, self.stream);
         }
         for block in self.blocks.drain(..) {
             self.mgpu.free(block, self.stream);

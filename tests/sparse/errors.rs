@@ -48,7 +48,7 @@ fn spmv_of_arrays(device: &mut Device, positions: &[usize], coordinates: &[usize
     let mut product = spmv(device, [F32; 3]);
     let [pos, crd] = [positions, coordinates].map(|it| device.upload(&U32.encode(it.to_vec())));
     let values = device.upload(&F32.encode(&vec![1.0; entries]));
-    product.operands[0] = (calls().csr)(2, 3, entries, pos, crd, values, 2, 2, 0, 0);
+    product.operands[0] = calls().csr(2, 3, entries, pos, crd, values, 2, 2, 0, 0);
     product.spmv();
 }
 
@@ -56,9 +56,9 @@ fn spmv_of_arrays(device: &mut Device, positions: &[usize], coordinates: &[usize
 fn two_of_four(device: &mut Device) -> [usize; 3] {
     let handles = two_of_four::storage().map(|it| it.leak().as_mut_ptr() as usize);
     for (handle, create) in
-        handles.into_iter().zip([calls().lt_sparse, calls().lt_dense, calls().lt_dense])
+        handles.into_iter().zip([Mgpu::lt_sparse, Mgpu::lt_dense, Mgpu::lt_dense])
     {
-        create(handle, 4, 4, dense(device, (4, 4), F16).values, F16 as i32, 0);
+        create(calls(), handle, 4, 4, dense(device, (4, 4), F16).values, F16 as i32, 0);
     }
     handles
 }
@@ -76,11 +76,11 @@ fn types() -> Vec<Case> {
         (99, &["unknown code 99"]),
     ];
     let mut cases = Vec::from(unsupported.map(|(code, words)| {
-        refused(&format!("value_type_{code}"), words, move |_| _ = (calls().vector)(0, 0, code, 0))
+        refused(&format!("value_type_{code}"), words, move |_| _ = calls().vector(0, 0, code, 0))
     }));
     cases.extend([
         refused("index_type", &["mgpuCreateCsr", "index type code 0"], |_| {
-            (calls().csr)(0, 0, 0, 0, 0, 0, 2, 0, 0, 0);
+            calls().csr(0, 0, 0, 0, 0, 0, 2, 0, 0, 0);
         }),
         refused("mixed_factors", &["mgpuSpMVBufferSize", "f32 times f64"], |device| {
             spmv(device, [F32, F64, F64]).spmv()
@@ -93,11 +93,11 @@ fn types() -> Vec<Case> {
         }),
         refused("two_of_four_compute_type", &["compute type is i32", "f16"], |device| {
             let [a, b, c] = two_of_four(device);
-            (calls().lt_sizes)(&mut [0; 3], 0, 0, a, b, c, 1, 2, 0);
+            calls().lt_sizes(&mut [0; 3], 0, 0, a, b, c, 1, 2, 0);
         }),
         refused("prune_flag", &["prune flag 3"], |device| {
             let [a, b, c] = two_of_four(device);
-            (calls().lt_sizes)(&mut [0; 3], 0, 0, a, b, c, 0, 3, 0);
+            calls().lt_sizes(&mut [0; 3], 0, 0, a, b, c, 0, 3, 0);
         }),
         refused("f64_without_support", &["f64", "lacks", "level_zero"], |device| {
             spmv(device, [F64; 3]).spmv()
@@ -110,14 +110,12 @@ fn types() -> Vec<Case> {
 
 fn shapes() -> Vec<Case> {
     vec![
-        refused("negative_size", &["row count -1"], |_| {
-            _ = (calls().matrix)(usize::MAX, 1, 0, 0, 0)
-        }),
+        refused("negative_size", &["row count -1"], |_| _ = calls().matrix(usize::MAX, 1, 0, 0, 0)),
         refused("overflowing_size", &["more than any memory"], |_| {
-            (calls().matrix)(1 << 40, 1 << 40, 0, 0, 0);
+            calls().matrix(1 << 40, 1 << 40, 0, 0, 0);
         }),
         refused("empty_block", &["BSR block cannot be 0 x 2"], |_| {
-            (calls().bsr)(1, 1, 0, 0, 2, 0, 0, 0, 2, 2, 0, 0);
+            calls().bsr(1, 1, 0, 0, 2, 0, 0, 0, 2, 2, 0, 0);
         }),
         refused("mode", &["transpose mode 3"], |device| {
             Product { modes: [3, 0], ..spmv(device, [F32; 3]) }.spmv()
@@ -127,7 +125,7 @@ fn shapes() -> Vec<Case> {
             &["mgpuSpMV:", "op(A) is 3 x 2, x is 3 x 1 and y is 2 x 1"],
             |device| {
                 let [a, x, y] = spmv(device, [F32; 3]).operands;
-                (calls().spmv)(1, a, x, y, 0, 0, 0);
+                calls().spmv(1, a, x, y, 0, 0, 0);
             },
         ),
         refused("spmm_shapes", &["op(B) is 3 x 4 and C is 2 x 5"], |device| {
@@ -174,14 +172,14 @@ fn descriptors() -> Vec<Case> {
     vec![
         refused("destroyed_matrix", &["A: the sparse matrix descriptor", "destroyed"], |device| {
             let product = spmv(device, [F32; 3]);
-            (calls().destroy_sparse)(product.operands[0], 0);
+            calls().destroy_sparse(product.operands[0], 0);
             // A new descriptor must not take the old one's handle.
             sparse(device, (2, 3), F32);
             product.spmv();
         }),
         refused("destroyed_twice", &["mgpuDestroyDnVec", "has been destroyed"], |_| {
-            let vector = (calls().vector)(0, 0, 0, 0);
-            (0..2).for_each(|_| (calls().destroy_vector)(vector, 0));
+            let vector = calls().vector(0, 0, 0, 0);
+            (0..2).for_each(|_| calls().destroy_vector(vector, 0));
         }),
         refused("wrong_kind", &["x: ", "not a valid dense vector"], |device| {
             let mut product = spmv(device, [F32; 3]);
@@ -189,37 +187,37 @@ fn descriptors() -> Vec<Case> {
             product.spmv();
         }),
         refused("destroyed_product", &["SpGEMM descriptor", "destroyed"], |device| {
-            let (a, product) = (sparse(device, (2, 2), F32).handle, (calls().product)(0));
-            (calls().destroy_product)(product, 0);
-            (calls().compute)(product, 0, 0, a, a, a, 0, 0, 0, 0);
+            let (a, product) = (sparse(device, (2, 2), F32).handle, calls().product(0));
+            calls().destroy_product(product, 0);
+            calls().compute(product, 0, 0, a, a, a, 0, 0, 0, 0);
         }),
         refused("copy_before_compute", &["has not been computed"], |device| {
             let a = sparse(device, (2, 2), F32).handle;
-            (calls().copy)((calls().product)(0), 0, 0, a, a, a, 0, 0);
+            calls().copy_product(calls().product(0), 0, 0, a, a, a, 0, 0);
         }),
         refused(
             "copy_of_other_operands",
             &["not those that the product was computed for"],
             |device| {
                 let [a, c] = [(); 2].map(|()| sparse(device, (2, 2), F32).handle);
-                let product = (calls().product)(0);
-                (calls().compute)(product, 0, 0, a, a, c, 0, 64, 0, 0);
-                (calls().copy)(product, 1, 0, a, a, c, 0, 0);
+                let product = calls().product(0);
+                calls().compute(product, 0, 0, a, a, c, 0, 64, 0, 0);
+                calls().copy_product(product, 1, 0, a, a, c, 0, 0);
             },
         ),
         refused("result_not_csr", &["C is COO, but must be CSR"], |device| {
             let (a, c) =
-                (sparse(device, (2, 2), F32).handle, (calls().coo)(2, 2, 0, 0, 0, 0, 2, 0, 0));
-            (calls().estimate)((calls().product)(0), 0, 0, a, a, c, 0, 0, 0, 0);
+                (sparse(device, (2, 2), F32).handle, calls().coo(2, 2, 0, 0, 0, 0, 2, 0, 0));
+            calls().estimate(calls().product(0), 0, 0, a, a, c, 0, 0, 0, 0);
         }),
         refused("destroyed_two_of_four", &["B: ", "destroyed"], |device| {
             let [a, b, c] = two_of_four(device);
-            (calls().destroy_lt_dense)(b, 0);
-            (calls().lt_sizes)(&mut [0; 3], 0, 0, a, b, c, 0, 2, 0);
+            calls().destroy_lt_dense(b, 0);
+            calls().lt_sizes(&mut [0; 3], 0, 0, a, b, c, 0, 2, 0);
         }),
         refused("two_of_four_without_plan", &["mgpuCuSparseLtSpMMBufferSize first"], |device| {
             let [a, b, c] = two_of_four(device);
-            (calls().lt_spmm)(a, b, c, 0, 0, 0, 0);
+            calls().lt_spmm(a, b, c, 0, 0, 0, 0);
         }),
     ]
 }

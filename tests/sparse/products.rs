@@ -169,7 +169,7 @@ fn arrays_may_be_longer_than_their_positions_say(mgpu: &Mgpu) {
         let (x, y) =
             (device.vector(&[1.0, 10.0], Value::F32), device.vector(&[0.0; 2], Value::F32));
         let mut product = device.product([mode, 0], [x, x, y]);
-        product.operands[0] = (calls().csr)(2, 2, 4, positions, coordinates, values, 2, 2, 0, 0);
+        product.operands[0] = calls().csr(2, 2, 4, positions, coordinates, values, 2, 2, 0, 0);
         product.spmv();
         assert_eq!(device.finish(y), exact);
     }
@@ -181,7 +181,7 @@ fn swap() -> Sparse {
 }
 
 fn products_keep_stream_order(mgpu: &Mgpu) {
-    (calls().create_env)();
+    calls().create_env();
     let mut device = Device::new(mgpu);
     let a = device.sparse_with(&swap(), [Index::U64; 2], Value::I32);
     let [x, y] = [(); 2].map(|()| device.vector(&[0.0; 2], Value::I32));
@@ -194,7 +194,7 @@ fn products_keep_stream_order(mgpu: &Mgpu) {
         device.product([1, 0], [a, y, x]).spmv();
         host_x = [host_x[0] + 2.0 * host_y[1], host_x[1] + host_y[0]];
     }
-    (calls().destroy_env)();
+    calls().destroy_env();
     let (event, other) = (mgpu.event(), mgpu.stream());
     mgpu.record(event, device.stream);
     mgpu.wait_event(other, event);
@@ -207,10 +207,10 @@ fn a_missing_or_short_buffer_is_not_overrun(mgpu: &Mgpu) {
         let a = device.sparse_with(&swap(), [Index::U32; 2], Value::F32);
         let (x, y) =
             (device.vector(&[1.0, 10.0], Value::F32), device.vector(&[0.0; 2], Value::F32));
-        assert!((calls().spmv_size)(1, a.handle, x.handle, y.handle, 0, device.stream) > bytes);
-        assert_eq!((calls().spmv_size)(0, a.handle, x.handle, y.handle, 0, device.stream), 0);
+        assert!(calls().spmv_size(1, a.handle, x.handle, y.handle, 0, device.stream) > bytes);
+        assert_eq!(calls().spmv_size(0, a.handle, x.handle, y.handle, 0, device.stream), 0);
         let buffer = device.upload(&vec![0xff; bytes]);
-        (calls().spmv)(1, a.handle, x.handle, y.handle, 0, buffer, device.stream);
+        calls().spmv(1, a.handle, x.handle, y.handle, 0, buffer, device.stream);
         assert_eq!(device.finish(y), [20.0, 1.0]);
     }
 }
@@ -224,9 +224,9 @@ fn registered_host_memory(mgpu: &Mgpu) {
     let (mut x, mut y) = (vec![1f32, 10.0], vec![100f32; 2]);
     let arrays = [&mut values, &mut x, &mut y].map(|array| registered(mgpu, array));
     let (pairs, stream) = (registered(mgpu, &mut pairs), mgpu.stream());
-    let a = (calls().coo_pairs)(2, 2, 2, pairs, arrays[0], 2, 0, stream);
-    let [from, to] = [arrays[1], arrays[2]].map(|array| (calls().vector)(2, array, 0, stream));
-    (calls().spmv)(0, a, from, to, 0, 0, stream);
+    let a = calls().coo_pairs(2, 2, 2, pairs, arrays[0], 2, 0, stream);
+    let [from, to] = [arrays[1], arrays[2]].map(|array| calls().vector(2, array, 0, stream));
+    calls().spmv(0, a, from, to, 0, 0, stream);
     mgpu.sync(stream);
     assert_eq!(*std::hint::black_box(&y), [110.0, 102.0]);
 }

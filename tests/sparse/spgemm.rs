@@ -32,11 +32,11 @@ pub fn multiply(
 ) -> Entries {
     let positions = device.upload(&vec![0xee; (rows + 1) * position.bytes()]);
     let (p, i, stream) = (position as i32, coordinate as i32, device.stream);
-    let handle = (calls().csr)(rows, columns, 0, positions, 0, 0, p, i, value as i32, stream);
+    let handle = calls().csr(rows, columns, 0, positions, 0, 0, p, i, value as i32, stream);
     let c = Operand { handle, values: 0, count: 0, value };
     let product = device.product(modes, [a, b, c]);
     let filled = product.spgemm(positions, [coordinate.bytes(), value.bytes()]);
-    (calls().destroy_sparse)(handle, stream);
+    calls().destroy_sparse(handle, stream);
 
     let count = filled.entries;
     let (coordinates, values) = (device.own(filled.coordinates), device.own(filled.values));

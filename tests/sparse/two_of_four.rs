@@ -31,7 +31,7 @@ fn pruned(mut matrix: Dense) -> Dense {
 }
 
 fn two_of_four(mgpu: &Mgpu) {
-    (calls().create_lt_env)();
+    calls().create_lt_env();
     let rng = &mut Rng::with_seed(1);
     for types in TYPE_PAIRS {
         for shape in [[0, 4, 3], [3, 0, 2], [2, 4, 0], [1, 3, 1], [16, 32, 16], [33, 70, 9]] {
@@ -41,7 +41,7 @@ fn two_of_four(mgpu: &Mgpu) {
             }
         }
     }
-    (calls().destroy_lt_env)();
+    calls().destroy_lt_env();
 }
 
 fn check(
@@ -68,20 +68,28 @@ fn check(
     let operands = [0, 1, 2].map(|at| {
         let (matrix, value) = (&stored[at], if at == 2 { result } else { factors });
         let operand = device.matrix(matrix, value);
-        let create = if at == 0 { calls().lt_sparse } else { calls().lt_dense };
-        create(handles[at], matrix.rows, matrix.columns, operand.values, value as i32, stream);
+        let create = if at == 0 { Mgpu::lt_sparse } else { Mgpu::lt_dense };
+        create(
+            calls(),
+            handles[at],
+            matrix.rows,
+            matrix.columns,
+            operand.values,
+            value as i32,
+            stream,
+        );
         operand
     });
     let ([p, q, r], compute, mut sizes) = (handles, factors.is_integer().into(), [usize::MAX; 3]);
-    (calls().lt_sizes)(&mut sizes, modes[0], modes[1], p, q, r, compute, prune, stream);
+    calls().lt_sizes(&mut sizes, modes[0], modes[1], p, q, r, compute, prune, stream);
     let buffers = sizes.map(|bytes| device.own(mgpu.alloc(bytes, stream, 0)));
     // The plan serves more than one call.
     for _ in 0..if result == Value::I32 { 2 } else { 1 } {
-        (calls().lt_spmm)(p, q, r, buffers[0], buffers[1], buffers[2], stream);
+        calls().lt_spmm(p, q, r, buffers[0], buffers[1], buffers[2], stream);
     }
-    (calls().destroy_lt_sparse)(p, stream);
-    (calls().destroy_lt_dense)(q, stream);
-    (calls().destroy_lt_dense)(r, stream);
+    calls().destroy_lt_sparse(p, stream);
+    calls().destroy_lt_dense(q, stream);
+    calls().destroy_lt_dense(r, stream);
 
     factors.assert_holds(&device.values(operands[0]), &kept.op(modes[0]).values, &name);
     let mut exact = c.plus_product(&kept, &b);

@@ -53,7 +53,7 @@ impl Child {
         Self { target, case: case.to_owned(), variables, scratch }
     }
 
-    /// A folder of this test's own.
+    /// A folder of this test's own, in which the child runs.
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
     }
@@ -74,6 +74,7 @@ impl Child {
             .env("MGPU_CACHE_DIR", shared_cache)
             .envs(self.target.variables())
             .envs(self.variables.iter().cloned())
+            .current_dir(self.scratch())
             .stdin(Stdio::null());
         command
     }

@@ -1,76 +1,19 @@
-//! The built library, called as a compiled program calls it. Addresses are plain numbers, so that
-//! cases can pass bad ones.
+//! The built library, called as a compiled program calls it.
 
-use std::ffi::{CString, c_char};
-use std::path::{Path, PathBuf};
+#[path = "exports.rs"]
+pub mod exports;
+
+use std::ffi::CString;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
-pub type Handle = usize;
+pub use exports::{Handle, Mgpu};
+
 pub const NULL: Handle = 0;
 
 /// Anything that a kernel takes by value; a pointer is a `usize`.
 pub trait Argument {}
 impl<T: Copy> Argument for T {}
-
-macro_rules! exports {
-    ($($method:ident = $symbol:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
-        pub struct Mgpu {
-            library: libloading::Library,
-            $($method: unsafe extern "C" fn($($type),*) $(-> $result)?,)*
-        }
-
-        #[allow(clippy::too_many_arguments)]
-        impl Mgpu {
-            pub fn open(path: &Path) -> Self {
-                // SAFETY: the library is ours, and the types are those of mgpu.h.
-                unsafe {
-                    let library = libloading::Library::new(path).unwrap();
-                    Self { $($method: *library.get(stringify!($symbol)).unwrap(),)* library }
-                }
-            }
-
-            $(#[inline]
-            pub fn $method(&self, $($argument: $type),*) $(-> $result)? {
-                // SAFETY: a case passes valid arguments, or ones that it expects to be refused.
-                unsafe { (self.$method)($($argument),*) }
-            })*
-        }
-    };
-}
-
-exports! {
-    set_default_device = mgpuSetDefaultDevice(index: i32);
-    load_raw = mgpuModuleLoad(data: usize, size: usize) -> Handle;
-    load_jit = mgpuModuleLoadJIT(data: usize, level: i32, third: usize) -> Handle;
-    unload = mgpuModuleUnload(module: Handle);
-    function_raw = mgpuModuleGetFunction(module: Handle, name: *const c_char) -> Handle;
-    launch_raw = mgpuLaunchKernel(
-        function: Handle, gx: isize, gy: isize, gz: isize, bx: isize, by: isize, bz: isize,
-        smem: i64, stream: Handle, params: *const usize, extra: usize, count: usize);
-    launch_cluster = mgpuLaunchClusterKernel(
-        function: Handle, cx: isize, cy: isize, cz: isize, gx: isize, gy: isize, gz: isize,
-        bx: isize, by: isize, bz: isize, smem: i32, stream: Handle, params: *const usize, extra: usize);
-    launch_cooperative = mgpuLaunchKernelCooperative(
-        function: Handle, gx: isize, gy: isize, gz: isize, cx: isize, cy: isize, cz: isize,
-        bx: isize, by: isize, bz: isize, smem: i32, stream: Handle, params: *const usize, extra: usize);
-    stream = mgpuStreamCreate() -> Handle;
-    sync = mgpuStreamSynchronize(stream: Handle);
-    destroy_stream = mgpuStreamDestroy(stream: Handle);
-    wait_event = mgpuStreamWaitEvent(stream: Handle, event: Handle);
-    event = mgpuEventCreate() -> Handle;
-    record = mgpuEventRecord(event: Handle, stream: Handle);
-    sync_event = mgpuEventSynchronize(event: Handle);
-    destroy_event = mgpuEventDestroy(event: Handle);
-    alloc = mgpuMemAlloc(bytes: usize, stream: Handle, shared: u32) -> usize;
-    free = mgpuMemFree(address: usize, stream: Handle);
-    copy = mgpuMemcpy(to: usize, from: usize, bytes: usize, stream: Handle);
-    fill32 = mgpuMemset32(to: usize, value: u32, count: usize, stream: Handle);
-    fill16 = mgpuMemset16(to: usize, value: u32, count: usize, stream: Handle);
-    register = mgpuMemHostRegister(address: usize, bytes: usize);
-    unregister = mgpuMemHostUnregister(address: usize);
-    register_memref = mgpuMemHostRegisterMemRef(rank: i64, descriptor: *const isize, element: i64);
-    unregister_memref = mgpuMemHostUnregisterMemRef(rank: i64, descriptor: *const isize, element: i64);
-}
 
 impl Mgpu {
     pub fn get() -> &'static Self {
@@ -82,15 +25,6 @@ impl Mgpu {
     pub fn path() -> PathBuf {
         let beside = || std::env::current_exe().unwrap().with_file_name("libmgpu_oneapi.so");
         std::env::var_os("MGPU_LIBRARY").map_or_else(beside, PathBuf::from)
-    }
-
-    /// Any other export.
-    ///
-    /// # Safety
-    /// `Function` is its type.
-    pub unsafe fn symbol<Function: Copy>(&self, name: &str) -> Function {
-        // SAFETY: the caller's promise.
-        *unsafe { self.library.get(name) }.unwrap()
     }
 
     pub fn load(&self, module: &[u8]) -> Handle {

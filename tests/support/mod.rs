@@ -13,10 +13,10 @@ mod target;
 
 use std::sync::Arc;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 
 pub use child::{Child, Outcome};
-pub use library::{Argument, Handle, Mgpu, NULL};
+pub use library::{Argument, Handle, Mgpu, NULL, exports};
 pub use target::Target;
 
 const CASE_VARIABLE: &str = "MGPU_TEST_CASE";
@@ -30,6 +30,7 @@ pub struct Case {
     body: Arc<dyn Fn(&Mgpu) + Send + Sync>,
     variables: Vec<(String, String)>,
     applies: fn(&Target) -> bool,
+    reason_to_skip: fn() -> Option<&'static str>,
     judge: Judge,
 }
 
@@ -49,6 +50,7 @@ impl Case {
             body: Arc::new(body),
             variables: Vec::new(),
             applies: |_| true,
+            reason_to_skip: || None,
             judge: Arc::new(|child| child.run().assert_clean()),
         }
     }
@@ -67,6 +69,12 @@ impl Case {
     /// For behaviour that only some targets have.
     pub fn only(mut self, applies: fn(&Target) -> bool) -> Self {
         self.applies = applies;
+        self
+    }
+
+    /// For what this machine cannot show. The case then counts as ignored, with the reason.
+    pub fn skipped_if(mut self, reason_to_skip: fn() -> Option<&'static str>) -> Self {
+        self.reason_to_skip = reason_to_skip;
         self
     }
 
@@ -99,10 +107,16 @@ pub fn run(groups: Vec<(&str, Vec<Case>)>) {
         let before = trials.len();
         for target in targets.iter().filter(|target| (case.applies)(target)) {
             let (case, target) = (case.clone(), target.clone());
-            trials.push(Trial::test(format!("{}::{}", case.name, target.name), move || {
-                (case.judge)(&Child::new(target, &case.name, case.variables));
-                Ok(())
-            }));
+            trials.push(Trial::ignorable_test(
+                format!("{}::{}", case.name, target.name),
+                move || {
+                    if let Some(reason) = (case.reason_to_skip)() {
+                        return Ok(Completion::ignored_with(reason));
+                    }
+                    (case.judge)(&Child::new(target, &case.name, case.variables));
+                    Ok(Completion::Completed)
+                },
+            ));
         }
         let is_narrowed = targets.len() == 1;
         assert!(is_narrowed || trials.len() > before, "{} applies to no target", case.name);
