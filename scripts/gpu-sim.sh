@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # $deps, $root and $target come from setup.sh
-# Tests on Intel's real GPU driver in its simulation mode. See docs/gpu-simulation.md.
+# Tests on Intel's real GPU driver in its simulation mode. See docs/contributing/gpu-simulation.md.
 
 simulated_products=(pvc dg2 bmg lnl)
 
@@ -21,7 +21,8 @@ run_simulator_tests() (
   install_test_tools
   need valgrind valgrind
   # Only sid has the driver, and it keeps no older version to pin.
-  unpack_debian "$deps/gpu-sim" sid libze-intel-gpu1 libze1 libze-dev libigc2 intel-ocloc
+  unpack_debian "$deps/gpu-sim" sid libze-intel-gpu1 libze1 libze-dev libigc2 intel-ocloc \
+    intel-opencl-icd
   cargo build --workspace --locked
   export MGPU_TEST_SIMULATOR_DIR=$deps/gpu-sim
   export PATH=$target/debug:$PATH MGPU_LIBRARY=$target/debug/libmgpu_oneapi.so
@@ -29,7 +30,7 @@ run_simulator_tests() (
   for product in "${simulated_products[@]}"; do
     say "kernels/spirv with Intel's compiler, for $product"
     build_kernels "$product"
-    for back_end in level_zero sycl; do
+    for back_end in level_zero sycl opencl; do
       say "spirv-tests on a simulated $product, through $back_end"
       # No copy ever arrives, so malloc hands out zeros: a program may use its results as indices.
       GLIBC_TUNABLES=glibc.malloc.perturb=255:glibc.malloc.tcache_count=0 \
@@ -38,7 +39,7 @@ run_simulator_tests() (
         --param results=off spirv-tests
     done
   done
-  say "native binaries, several devices and large blocks"
+  say "native binaries, several devices, large blocks, and the drivers' own logs"
   cargo test --locked --test simulator
 
   build_release

@@ -89,7 +89,7 @@ install_wheels() {
   echo "$*" >"$venv/.installed"
 }
 
-install_test_tools() { install_wheels test-tools lit==23.1.8 ruff==0.17.8; }
+install_test_tools() { install_wheels test-tools lit==23.1.8 ruff==0.17.8 mypy==2.5.0; }
 
 set_up_rust() {
   local oldest found

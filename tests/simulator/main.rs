@@ -1,14 +1,17 @@
-//! What `spirv-tests/` does not ask of Intel's real GPU driver, in its simulation mode. Nothing
-//! executes there, so these cases show that the driver accepts our calls, and no results.
+//! What `spirv-tests/` does not ask of Intel's real GPU drivers, in their simulation mode.
+//! Nothing executes there, so these cases show what a driver makes of our calls, and no results.
 
 #[allow(dead_code, reason = "the ABI tests use the rest")]
-#[path = "abi/fixtures.rs"]
+#[path = "../abi/fixtures.rs"]
 mod fixtures;
+mod logs;
+#[path = "../support/mod.rs"]
 mod support;
 #[allow(dead_code, reason = "the tests of emulation use the rest")]
 #[path = "xe/programs.rs"]
 mod xe;
 
+use std::ffi::OsStr;
 use std::process::Command;
 use std::{env, fs};
 
@@ -30,25 +33,57 @@ struct Simulator<'a> {
 
 type Check = fn(&Simulator);
 
-fn main() {
+const WRAPPING: [(&str, &str); 2] =
+    [("ZE_ENABLE_LOADER_INTERCEPT", "1"), ("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0")];
+const SYCL_OVER_OPENCL: (&str, &str) = ("ONEAPI_DEVICE_SELECTOR", "opencl:gpu");
+
+fn cases(backend: &str) -> Vec<(Case, Check)> {
     let clean: Check = |simulator| simulator.run(&[]).assert_clean();
-    let cases: [(Case, Check); 8] = [
-        (case!(native).suffixed("single"), |it| it.run_native(it.product).assert_clean()),
-        (case!(native).suffixed("fat"), |it| it.run_native(&PRODUCTS.join(",")).assert_clean()),
-        (case!(native).suffixed("foreign"), |it| {
-            it.run_native("tgllp").assert_error(&["refused the native binary", "ocloc"]);
-        }),
+    let limited = || case!(blocks_beyond_the_limit).env("OverrideMaxMemAllocSizeMb", "100");
+    let wrapped = |case: Case| {
+        WRAPPING.iter().fold(case.suffixed("wrapped"), |case, it| case.env(it.0, it.1))
+    };
+    let mut cases = vec![
         (case!(two_devices).env("CreateMultipleRootDevices", "2"), clean),
         (case!(large_blocks), clean),
+        (limited(), clean),
         (case!(builds), cold_then_warm),
         (case!(every_command), clean),
         (case!(every_command).suffixed("mirrored").env("MGPU_HOST_REGISTER", "mirror"), clean),
+        (Case::new("the_tool_runs_a_program", |_| {}), runs_the_tool),
     ];
+    if backend != "opencl" {
+        cases.extend([
+            (
+                case!(native).suffixed("single"),
+                (|it| it.run_native(it.product).assert_clean()) as Check,
+            ),
+            (case!(native).suffixed("fat"), |it| it.run_native(&PRODUCTS.join(",")).assert_clean()),
+            (case!(native).suffixed("foreign"), |it| {
+                it.run_native("tgllp").assert_error(&["refused the native binary", "ocloc"]);
+            }),
+            (wrapped(case!(native)), |it| it.run_native(it.product).assert_clean()),
+            (wrapped(case!(every_command)), clean),
+        ]);
+    }
+    if backend == "sycl" {
+        let over_opencl =
+            |case: Case| case.suffixed("over_opencl").env(SYCL_OVER_OPENCL.0, SYCL_OVER_OPENCL.1);
+        cases.extend(
+            [case!(large_blocks), limited(), case!(every_command)]
+                .map(|it| (over_opencl(it), clean)),
+        );
+    }
+    cases.extend(logs::cases(backend));
+    cases
+}
+
+fn main() {
     let mut groups = Vec::new();
     for product in PRODUCTS {
         let mut group = Vec::new();
-        for backend in ["level_zero", "sycl"] {
-            for (case, check) in cases.clone() {
+        for backend in ["level_zero", "sycl", "opencl"] {
+            for (case, check) in cases(backend) {
                 // The target only has to be a single one that adds no variables.
                 let case = case.suffixed(backend).only(Target::is_opencl_cpu);
                 group.push(case.judge(move |child| check(&Simulator { child, product, backend })));
@@ -66,10 +101,11 @@ fn main() {
 }
 
 impl Simulator<'_> {
-    fn run(&self, variables: &[(&str, &str)]) -> Outcome {
+    /// Simulates `program` in the case's environment.
+    fn command(&self, program: &OsStr) -> Command {
         let plain = self.child.command();
         let mut command = Command::new(SIMULATE);
-        command.arg(self.product).arg(plain.get_program());
+        command.arg(self.product).arg(program).current_dir(self.child.scratch());
         for (name, value) in plain.get_envs() {
             match value {
                 Some(value) => command.env(name, value),
@@ -79,6 +115,11 @@ impl Simulator<'_> {
         command.env(TREE, env::var_os(TREE).expect("run ./dev test-gpu-sim"));
         command.env("MGPU_LIBRARY", Mgpu::path());
         command.env("MGPU_DEVICE", format!("{}:gpu", self.backend));
+        command
+    }
+
+    fn run(&self, variables: &[(&str, &str)]) -> Outcome {
+        let mut command = self.command(self.child.command().get_program());
         Outcome::of(command.envs(variables.iter().copied()))
     }
 
@@ -140,6 +181,21 @@ fn large_blocks(mgpu: &Mgpu) {
     }
 }
 
+fn blocks_beyond_the_limit(mgpu: &Mgpu) {
+    for shared in [0, 1] {
+        step(mgpu, mgpu.alloc(200 << 20, NULL, shared), 1, 1, NULL);
+    }
+    mgpu.sync(NULL);
+}
+
+fn runs_the_tool(simulator: &Simulator) {
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/vector_add.mlir");
+    let mut command = simulator.command(env!("CARGO_BIN_EXE_mgpu").as_ref());
+    let output = command.args(["run", example]).env("MGPU_LOG", "1").output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && stderr.contains("mgpuLaunchKernel"), "{stderr}");
+}
+
 fn every_command(mgpu: &Mgpu) {
     let (first, second, event) = (mgpu.stream(), mgpu.stream(), mgpu.event());
     let (block, shared, page) =
@@ -155,6 +211,9 @@ fn every_command(mgpu: &Mgpu) {
     mgpu.launch(mgpu.function(module, "greet"), 1, second, &[&shared, &1u32, &0u32]);
     mgpu.unload(module);
     mgpu.copy(page, block, 256, second);
+    // Enough small copies for batches, and one that takes several pieces each way.
+    (0..200).for_each(|_| mgpu.copy(block, page, 256, first));
+    mgpu.download::<u8>(mgpu.upload(&vec![0u8; 9 << 20], first), 9 << 20, first);
     mgpu.free(block, NULL);
     mgpu.unregister(page);
 }
