@@ -1,5 +1,5 @@
 # ruff: noqa: F821 (lit defines `config` and `lit_config`)
-"""Runs real MLIR programs on the device that MGPU_DEVICE names. See docs/mlir-tests.md."""
+"""Runs real MLIR programs on the device that MGPU_DEVICE names. See docs/contributing/mlir-tests.md."""
 
 import json
 import os
