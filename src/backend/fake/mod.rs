@@ -93,6 +93,8 @@ pub fn gpu() -> DeviceInfo {
         native_binaries: false,
         missing_capabilities: Vec::new(),
         model: String::new(),
+        cache_bytes: 0,
+        xe_features: Default::default(),
         quirks: Quirks::intel_gpu(""),
     }
 }
