@@ -1,4 +1,5 @@
-//! Compiles the SYCL shim into a shared object that the library carries, when oneAPI is at hand.
+//! Compiles the C of `mgpuTry` and, when oneAPI is at hand, the SYCL shim: a shared object that the
+//! library carries.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -13,6 +14,9 @@ fn main() {
     // CMakeLists.txt and ./dev name their links after the same number.
     let major = env!("CARGO_PKG_VERSION_MAJOR");
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libmgpu_oneapi.so.{major}");
+
+    println!("cargo::rerun-if-changed=ffi/guard.c");
+    cc::Build::new().file("ffi/guard.c").std("c11").compile("mgpu_guard");
 
     let strict = variable("MGPU_STRICT_BUILD").is_some();
     let named = variable("MGPU_SYCL_ROOT");

@@ -1,7 +1,7 @@
 /* The C ABI that MLIR's gpu dialect is lowered to, as mgpu-oneapi implements it.
  *
- * No function returns a status: on an error the library prints the cause on stderr and ends the
- * process with status 1. Every function may be called from any thread.
+ * MLIR's functions return no status: on an error the library prints the cause on stderr and ends the
+ * process with status 1, unless the call is inside mgpuTry. Any thread may call any function.
  *
  * SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
  */
@@ -208,6 +208,45 @@ void mgpuTensorMapEncodeTiled(void *map, int32_t dataType, uint32_t rank, void *
                               const uint32_t *boxDims, const uint32_t *elementStrides,
                               int32_t interleave, int32_t swizzle, int32_t l2Promotion,
                               int32_t oobFill);
+
+/* For hosts. MLIR calls none of these, and other runtime libraries lack them. */
+
+/* A stream over the host's own in-order queue, so that the work of both is in one order. The same
+ * queue gives the same stream. The library must run on that back end, in the same context: the
+ * default one. mgpuStreamDestroy waits for such a stream. */
+mgpuStream mgpuStreamFromSycl(void *queue /* sycl::queue * */);
+/* Keep the list until then, and do not use it from another thread during a call of this library. */
+mgpuStream mgpuStreamFromLevelZero(void *context, void *device, void *immediateList);
+
+enum {
+  MGPU_ERROR_INVALID_ARGUMENT,
+  MGPU_ERROR_INVALID_MODULE,
+  MGPU_ERROR_BUILD_FAILED,
+  MGPU_ERROR_UNSUPPORTED,
+  MGPU_ERROR_OUT_OF_MEMORY,
+  MGPU_ERROR_MEMORY_FAULT,
+  MGPU_ERROR_NO_DEVICE,
+  MGPU_ERROR_DEVICE_LOST, /* No later call on the device works. */
+  MGPU_ERROR_DRIVER,
+  MGPU_ERROR_SETTING,
+  MGPU_ERROR_IO,
+  MGPU_ERROR_CLOSED, /* The process is exiting, or is a forked child. */
+  MGPU_ERROR_INTERNAL
+};
+
+typedef struct {
+  int32_t kind;
+  const char *kindName, *call, *cause, *device /* or NULL */, *advice;
+} mgpuError;
+
+/* Runs body(argument), and returns NULL. If a call of this library fails on this thread meanwhile,
+ * it returns the error instead, as if by longjmp: no destructor of the frames in between runs.
+ * Later calls work. Guards may nest. */
+mgpuError *mgpuTry(void (*body)(void *), void *argument);
+/* The same for a function of up to 16 integers or pointers, which suits callers such as ctypes. Its
+ * result is stored in words[0], which must exist. */
+mgpuError *mgpuTryCall(void (*function)(void), uint64_t *words, size_t count);
+void mgpuErrorDestroy(mgpuError *error);
 
 #ifdef __cplusplus
 }

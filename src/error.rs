@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error(Box<Details>);
 
 /// The class of an [`Error`], for a caller to match.
+// `ffi/mgpu.h` numbers them in this order, so new ones go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {

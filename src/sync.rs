@@ -35,6 +35,7 @@ pub enum Rank {
     Registration,
     WriteBack,
     Mirror,
+    Adoption,
     QueueCreation,
     /// A queue's positions and events, and the submissions that they count.
     Queue,

@@ -3,6 +3,7 @@
 
 #include <sycl/sycl.hpp>
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <optional>
@@ -177,6 +178,27 @@ const char *mgpu_sycl_create_queue(mgpu_sycl_platform *platform, size_t device, 
               : sycl::property_list{in_order};
     *queue = new mgpu_sycl_queue{
         sycl::queue(*platform->context, platform->devices[device], properties)};
+  });
+}
+
+const char *mgpu_sycl_describe_queue(mgpu_sycl_platform *platform, void *host_queue,
+                                     mgpu_sycl_queue_facts *facts) {
+  return guarded([&] {
+    const auto &queue = *static_cast<sycl::queue *>(host_queue);
+    const auto &devices = platform->devices;
+    const auto device = std::find(devices.begin(), devices.end(), queue.get_device());
+    *facts = {std::hash<sycl::queue>{}(queue), static_cast<size_t>(device - devices.begin()),
+              device != devices.end() && queue.get_context() == *platform->context,
+              queue.is_in_order()};
+  });
+}
+
+const char *mgpu_sycl_adopt_queue(void *host_queue, bool timed, mgpu_sycl_queue **queue) {
+  return guarded([&] {
+    const auto &host = *static_cast<sycl::queue *>(host_queue);
+    if (timed && !host.has_property<sycl::property::queue::enable_profiling>())
+      throw std::runtime_error("MGPU_PROFILE needs one with the property enable_profiling");
+    *queue = new mgpu_sycl_queue{host};
   });
 }
 

@@ -61,6 +61,20 @@ void mgpu_sycl_release_kernel(mgpu_sycl_kernel *kernel);
 
 const char *mgpu_sycl_create_queue(mgpu_sycl_platform *platform, size_t device, bool timed,
                                    mgpu_sycl_queue **queue);
+
+typedef struct {
+  /* The same for all copies of one queue. */
+  uint64_t identity;
+  size_t device;
+  /* Of the platform's context, and of one of its devices. */
+  bool is_ours;
+  bool is_in_order;
+} mgpu_sycl_queue_facts;
+
+/* `host_queue` points at a sycl::queue. */
+const char *mgpu_sycl_describe_queue(mgpu_sycl_platform *platform, void *host_queue,
+                                     mgpu_sycl_queue_facts *facts);
+const char *mgpu_sycl_adopt_queue(void *host_queue, bool timed, mgpu_sycl_queue **queue);
 /* For a queue over Level Zero: the list that runs its kernels, or NULL if it has no such list. */
 const char *mgpu_sycl_immediate_list(mgpu_sycl_queue *queue, void **list);
 

@@ -6,10 +6,11 @@ use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use super::guard::give_up;
 use crate::config;
 use crate::error::{Error, ErrorKind, Result, print_to_stderr};
 use crate::runtime::Runtime;
-use crate::runtime::lifecycle::{self, fail};
+use crate::runtime::lifecycle;
 
 /// What a call does once the process is exiting.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,10 +74,10 @@ pub fn apply<T>(
     body(runtime)
 }
 
-/// Ends the process if `body` fails or panics.
+/// Does not return if `body` fails or panics.
 #[inline(always)]
 pub fn contain<T>(name: &str, body: impl FnOnce() -> Result<T>) -> T {
-    without_unwinding(body).unwrap_or_else(|error| fail(name, &error))
+    without_unwinding(body).unwrap_or_else(|error| give_up(name, error))
 }
 
 /// A hook would be simpler, but in a Rust program it would replace the program's own.
@@ -104,7 +105,7 @@ pub fn guard_slowly<T: Default + Debug>(
             lifecycle::let_exit_settle();
             return T::default();
         }
-        Err(error) => fail(name, &error),
+        Err(error) => give_up(name, error),
     }
     let began = Instant::now();
     let value = contain(name, body);

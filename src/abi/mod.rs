@@ -4,6 +4,7 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 mod boundary;
+mod guard;
 mod launch;
 mod memory;
 mod modules;

@@ -1,4 +1,7 @@
+use std::ffi::c_void;
+
 use super::boundary::{call, release};
+use crate::backend::HostQueue;
 use crate::runtime::handle::Handle;
 
 #[unsafe(no_mangle)]
@@ -15,18 +18,35 @@ extern "C" fn mgpuStreamCreate() -> Handle {
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn mgpuStreamFromSycl(queue: *mut c_void) -> Handle {
+    call!(mgpuStreamFromSycl(queue), |runtime| {
+        // SAFETY: the caller passes a `sycl::queue`.
+        Ok(unsafe { runtime.scheduler.adopt(HostQueue::Sycl(queue)) }?.handle)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mgpuStreamFromLevelZero(
+    context: *mut c_void,
+    device: *mut c_void,
+    list: *mut c_void,
+) -> Handle {
+    call!(mgpuStreamFromLevelZero(context, device, list), |runtime| {
+        // SAFETY: the caller passes an in-order immediate list, and keeps it.
+        Ok(unsafe { runtime.scheduler.adopt(HostQueue::LevelZero { context, device, list }) }?
+            .handle)
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn mgpuStreamSynchronize(stream: Handle) {
     release!(mgpuStreamSynchronize(stream), |runtime| runtime
         .synchronize(runtime.scheduler.stream(stream)?));
 }
 
-/// A stream holds nothing, so only the handle is checked.
 #[unsafe(no_mangle)]
 extern "C" fn mgpuStreamDestroy(stream: Handle) {
-    release!(mgpuStreamDestroy(stream), |runtime| runtime
-        .scheduler
-        .identify(stream, "stream")
-        .map(drop));
+    release!(mgpuStreamDestroy(stream), |runtime| runtime.scheduler.destroy_stream(stream));
 }
 
 #[unsafe(no_mangle)]

@@ -18,7 +18,7 @@ mod sycl;
 use std::ffi::{CStr, c_void};
 use std::ops::Range;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 pub use ids::{Address, DeviceIndex, PerDevice, RawEvent, RawKernel};
 pub use info::{Backend, DeviceInfo, DeviceKind, capability};
 pub use quirks::Quirks;
@@ -42,7 +42,7 @@ pub fn discover(backend: Backend) -> Result<Vec<Offer>> {
         #[cfg(has_sycl)]
         Backend::Sycl => sycl::discover(),
         #[cfg(not(has_sycl))]
-        Backend::Sycl => Err(crate::error::Error::new(
+        Backend::Sycl => Err(Error::new(
             "this library was built without SYCL headers",
             "rebuild it with MGPU_SYCL_ROOT set to a oneAPI compiler folder",
         )),
@@ -62,6 +62,27 @@ pub trait Platform: Send + Sync {
     /// Creates an in-order queue. `timed` asks for events that carry device times.
     fn create_queue(&self, device: DeviceIndex, timed: bool) -> Result<Box<dyn DriverQueue>>;
 
+    /// Checks that the host's queue can serve us. Returns its device, and a number that tells it
+    /// apart from that device's other queues.
+    ///
+    /// # Safety
+    /// The handles are NULL, or what they are said to be.
+    unsafe fn identify_queue(&self, queue: HostQueue) -> Result<(DeviceIndex, u64)> {
+        Err(queue.is_of_another_back_end())
+    }
+
+    /// # Safety
+    /// [`Platform::identify_queue`] has accepted the queue. A list of Level Zero stays valid while
+    /// it has work of ours, and the host does not use it during our calls.
+    unsafe fn adopt_queue(
+        &self,
+        queue: HostQueue,
+        _: DeviceIndex,
+        _timed: bool,
+    ) -> Result<Box<dyn DriverQueue>> {
+        Err(queue.is_of_another_back_end())
+    }
+
     /// Allocates a non-zero number of bytes. Host memory ignores `device`.
     fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address> {
         self.context().allocate(device, kind, bytes)
@@ -80,6 +101,24 @@ pub trait Platform: Send + Sync {
     /// Makes a kernel of [`Platform::context`] fit for this platform's queues.
     fn adopt(&self, kernel: Box<dyn Kernel>) -> Result<Box<dyn Kernel>> {
         Ok(kernel)
+    }
+}
+
+/// An in-order queue that the host made.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(has_sycl), allow(dead_code))]
+pub enum HostQueue {
+    /// Points at a `sycl::queue`.
+    Sycl(*mut c_void),
+    /// An immediate command list, with what it was made for.
+    LevelZero { context: *mut c_void, device: *mut c_void, list: *mut c_void },
+}
+
+impl HostQueue {
+    fn is_of_another_back_end(self) -> Error {
+        let name = if matches!(self, Self::Sycl(_)) { "sycl" } else { "level_zero" };
+        let cause = format!("the queue is one of {name}, and the library runs on another back end");
+        Error::of(ErrorKind::Unsupported, cause, format!("set MGPU_DEVICE={name}"))
     }
 }
 

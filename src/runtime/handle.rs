@@ -21,6 +21,8 @@ pub enum Kind {
     SpGemm,
     TwoOfFour,
     BesideTwoOfFour,
+    /// A stream over a queue of the host's.
+    HostStream,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -44,6 +46,10 @@ impl Handle {
     pub fn new(kind: Kind, payload: u64) -> Self {
         debug_assert!(payload >> PAYLOAD_BITS == 0);
         Self((TAG << 4 | kind as u64) << PAYLOAD_BITS | payload)
+    }
+
+    pub fn as_raw(self) -> *mut std::ffi::c_void {
+        self.0 as _
     }
 
     /// The handle of the `serial`th stream or event of a device.

@@ -39,7 +39,7 @@ fn the_header_declares_exactly_the_exports() {
     let declared: BTreeSet<_> =
         names.filter(|it| it.starts_with("mgpu")).map(str::to_owned).collect();
     assert_eq!(declared, exports());
-    assert_eq!(declared.len(), 62);
+    assert_eq!(declared.len(), 67);
 }
 
 fn the_manual_lists_every_export() {

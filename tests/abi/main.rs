@@ -10,6 +10,7 @@ mod exit;
 mod exports;
 mod fixtures;
 mod foreign_memory;
+mod guarded;
 mod launches;
 mod linked;
 mod load;
@@ -19,6 +20,7 @@ mod modules;
 mod profiling;
 mod refusals;
 mod registration;
+mod rust_api;
 mod shield;
 mod signals;
 mod signatures;
@@ -37,6 +39,7 @@ fn main() {
         ("exit", exit::cases()),
         ("exports", exports::cases()),
         ("foreign_memory", foreign_memory::cases()),
+        ("guarded", guarded::cases()),
         ("launches", launches::cases()),
         ("linked", linked::cases()),
         ("load", load::cases()),
@@ -46,6 +49,7 @@ fn main() {
         ("profiling", profiling::cases()),
         ("refusals", refusals::cases()),
         ("registration", registration::cases()),
+        ("rust_api", rust_api::cases()),
         ("shield", shield::cases()),
         ("signals", signals::cases()),
         ("signatures", signatures::cases()),

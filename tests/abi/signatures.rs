@@ -51,9 +51,11 @@ fn defined() -> Signatures {
         "" => ('v', 0),
         "i32" | "u32" => ('i', 4),
         "i64" | "u64" | "isize" | "usize" => ('i', 8),
-        "Address" | "Handle" | "KernelHandle" | "ModuleHandle" | "Storage" => ('p', 8),
+        "Address" | "Handle" | "KernelHandle" | "ModuleHandle" | "Storage" | "Option<Body>" => {
+            ('p', 8)
+        }
         "MemRef1d" => ('s', 40),
-        pointer if pointer.starts_with('*') || pointer.contains("fn(") => ('p', 8),
+        pointer if pointer.starts_with('*') => ('p', 8),
         unknown => panic!("teach this test the type `{unknown}`"),
     };
     let mut found = Signatures::new();

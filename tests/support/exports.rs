@@ -169,6 +169,13 @@ exports! {
         a: usize, b: usize, c: usize, workspace: usize, compressed: usize, scratch: usize,
         stream: Handle);
 
+    stream_from_sycl = mgpuStreamFromSycl(queue: usize) -> Handle;
+    stream_from_level_zero = mgpuStreamFromLevelZero(
+        context: usize, device: usize, list: usize) -> Handle;
+    try_body = mgpuTry(body: usize, argument: usize) -> usize;
+    try_call = mgpuTryCall(function: usize, words: *mut u64, count: usize) -> usize;
+    destroy_error = mgpuErrorDestroy(error: usize);
+
     tensor_map_of_memref = mgpuTensorMapEncodeTiledMemref(
         rank: i64, descriptor: usize, data_type: i32, interleave: i32, swizzle: i32, promotion: i32,
         fill: i32, box_sizes: usize) -> usize;

@@ -22,7 +22,7 @@ const LINKS_BEFORE_POLLING: usize = 8;
 /// How long a wait may keep a list to itself. Beside a longer one, an event costs nothing.
 pub const BRIEF_WAIT_NANOSECONDS: u64 = 1_000_000;
 
-type List = Handle<ze::_ze_command_list_handle_t>;
+pub type List = Handle<ze::_ze_command_list_handle_t>;
 
 pub struct Lists {
     context: Arc<Context>,
@@ -51,6 +51,7 @@ impl Lists {
         device: DeviceIndex,
         events: &Arc<EventPool>,
         timed: bool,
+        adopted: Option<List>,
     ) -> Result<Self> {
         let blank = ze::ze_command_queue_group_properties_t {
             stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
@@ -66,9 +67,10 @@ impl Lists {
         let first = |mask, wanted| (0..).zip(&groups).find(|(_, it)| it.flags & mask == wanted);
         let (ordinal, _) = first(computes, computes)
             .ok_or_else(|| Error::driver("the device has no compute queue"))?;
-        let compute = create(context, device, ordinal)?;
-        // The engines' clocks differ, and a profile has one track for a queue.
-        let copy = first(computes | copies, copies).filter(|_| !timed);
+        let compute = adopted.map_or_else(|| create(context, device, ordinal), Ok)?;
+        // The engines' clocks differ, and a profile has one track for a queue. The host would not
+        // know of a second list behind its own.
+        let copy = first(computes | copies, copies).filter(|_| !timed && adopted.is_none());
         Ok(Self {
             context: context.clone(),
             device,

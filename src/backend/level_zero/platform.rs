@@ -7,8 +7,8 @@ use super::loader::{call, unwrapped};
 use super::queue::ListQueue;
 use super::{Context, Driver};
 use crate::backend::foreign::Handle;
-use crate::backend::{self, DeviceIndex, PerDevice};
-use crate::error::Result;
+use crate::backend::{self, DeviceIndex, HostQueue, PerDevice};
+use crate::error::{Error, Result};
 
 struct Platform {
     context: Arc<Context>,
@@ -52,7 +52,34 @@ impl backend::Platform for Platform {
         device: DeviceIndex,
         timed: bool,
     ) -> Result<Box<dyn backend::DriverQueue>> {
-        Ok(Box::new(ListQueue::new(&self.context, device, timed)?))
+        Ok(Box::new(ListQueue::new(&self.context, device, timed, None)?))
+    }
+
+    unsafe fn identify_queue(&self, queue: HostQueue) -> Result<(DeviceIndex, u64)> {
+        let HostQueue::LevelZero { context, device, list } = queue else {
+            return Err(queue.is_of_another_back_end());
+        };
+        let device = self.context.devices.position(|ours| ours.0.cast() == device);
+        let is_ours = context == self.context.handle.0.cast() && !list.is_null();
+        let refusal = || {
+            Error::new(
+                "the list is NULL, or is not of the library's context and one of its devices",
+                "create it in the context of zeDriverGetDefaultContext, for a root device",
+            )
+        };
+        device.filter(|_| is_ours).map(|device| (device, list as u64)).ok_or_else(refusal)
+    }
+
+    unsafe fn adopt_queue(
+        &self,
+        queue: HostQueue,
+        device: DeviceIndex,
+        timed: bool,
+    ) -> Result<Box<dyn backend::DriverQueue>> {
+        let HostQueue::LevelZero { list, .. } = queue else {
+            return Err(queue.is_of_another_back_end());
+        };
+        Ok(Box::new(ListQueue::new(&self.context, device, timed, Some(Handle(list.cast())))?))
     }
 
     fn context(&self) -> &dyn backend::Context {

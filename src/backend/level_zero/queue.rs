@@ -6,7 +6,7 @@ use level_zero_sys as ze;
 
 use super::Context;
 use super::event::{Event, EventPool};
-use super::lists::{BRIEF_WAIT_NANOSECONDS, Lists};
+use super::lists::{BRIEF_WAIT_NANOSECONDS, List, Lists};
 use super::loader::call;
 use crate::backend::{self, ArgumentKind, Command, DeviceIndex, Event as _, Launch};
 use crate::error::Result;
@@ -24,12 +24,20 @@ pub struct ListQueue {
 }
 
 impl ListQueue {
-    pub fn new(context: &Arc<Context>, device: DeviceIndex, timed: bool) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        device: DeviceIndex,
+        timed: bool,
+        adopted: Option<List>,
+    ) -> Result<Self> {
         let events = EventPool::new(context, device, timed)?;
         Ok(Self {
             loader: context.driver.loader,
             spare_event: Mutex::new(Rank::Table, Some(events.take()?)),
-            lists: Mutex::new(Rank::DriverQueue, Lists::new(context, device, &events, timed)?),
+            lists: Mutex::new(
+                Rank::DriverQueue,
+                Lists::new(context, device, &events, timed, adopted)?,
+            ),
             events,
         })
     }

@@ -7,8 +7,8 @@ use super::queue::SyclQueue;
 use super::shim::{self, Shim, check};
 use crate::backend::foreign::Handle;
 use crate::backend::{
-    self, ALIGNMENT, Address, DeviceIndex, KernelLimits, MemoryKind, PerDevice, RawKernel,
-    level_zero, opencl,
+    self, ALIGNMENT, Address, DeviceIndex, HostQueue, KernelLimits, MemoryKind, PerDevice,
+    RawKernel, level_zero, opencl,
 };
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
@@ -65,6 +65,51 @@ impl backend::Platform for Platform {
             check("create a queue", message)?;
         }
         Ok(Box::new(SyclQueue::new(shim, queue, self.is_level_zero)?))
+    }
+
+    unsafe fn identify_queue(&self, queue: HostQueue) -> Result<(DeviceIndex, u64)> {
+        let HostQueue::Sycl(queue) = queue else { return Err(queue.is_of_another_back_end()) };
+        let mut facts = shim::mgpu_sycl_queue_facts {
+            identity: 0,
+            device: 0,
+            is_ours: false,
+            is_in_order: false,
+        };
+        if !queue.is_null() {
+            // SAFETY: the caller passes a `sycl::queue`.
+            unsafe {
+                check(
+                    "look at a queue",
+                    self.shim.mgpu_sycl_describe_queue(self.handle.0, queue, &mut facts),
+                )
+            }?;
+        }
+        match self.indices.position(|&index| index == facts.device) {
+            Some(device) if facts.is_ours && facts.is_in_order => Ok((device, facts.identity)),
+            Some(_) if facts.is_ours => Err(Error::new(
+                "the queue is not in-order, as a stream must be",
+                "create it with sycl::property::queue::in_order",
+            )),
+            _ => Err(Error::new(
+                "the queue is NULL, or is not of the library's context and one of its devices",
+                "create it in its platform's default context, and choose that platform with MGPU_DEVICE",
+            )),
+        }
+    }
+
+    unsafe fn adopt_queue(
+        &self,
+        queue: HostQueue,
+        _: DeviceIndex,
+        timed: bool,
+    ) -> Result<Box<dyn backend::DriverQueue>> {
+        let HostQueue::Sycl(host) = queue else { return Err(queue.is_of_another_back_end()) };
+        let mut queue = null_mut();
+        // SAFETY: the caller passes a `sycl::queue`, which the shim copies.
+        unsafe {
+            check("adopt a queue", self.shim.mgpu_sycl_adopt_queue(host, timed, &mut queue))
+        }?;
+        Ok(Box::new(SyclQueue::new(self.shim, queue, self.is_level_zero)?.shared_with_the_host()))
     }
 
     fn allocate(&self, device: DeviceIndex, kind: MemoryKind, bytes: usize) -> Result<Address> {

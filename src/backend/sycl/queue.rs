@@ -51,6 +51,11 @@ impl SyclQueue {
         })
     }
 
+    /// The host's submissions do not take our lock, so the list beneath is left alone.
+    pub fn shared_with_the_host(self) -> Self {
+        Self { list: None, ..self }
+    }
+
     #[inline(always)]
     fn begin_submission(&self) -> MutexGuard<'_, u64> {
         let mut submissions = self.submissions.lock();

@@ -12,6 +12,12 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
+/// The device that an error names, or else the calling thread's.
+pub fn device_of(error: &Error) -> Option<String> {
+    let current = || super::started().map(|it| it.devices.info(it.devices.current()).to_string());
+    error.device().map(str::to_owned).or_else(current)
+}
+
 /// Reports that `call` failed. Carrying on would give wrong results.
 #[cold]
 pub fn fail(call: &str, error: &Error) -> ! {
@@ -27,8 +33,7 @@ pub fn fail(call: &str, error: &Error) -> ! {
         }
     }
     let mut message = format!("mgpu: {call}: {error}\n");
-    let current = super::started().map(|it| it.devices.info(it.devices.current()).to_string());
-    if let Some(device) = error.device().or(current.as_deref()) {
+    if let Some(device) = device_of(error) {
         let _ = writeln!(message, "  device: {device}");
     }
     let _ = writeln!(message, "  try: {}", error.advice());

@@ -18,7 +18,7 @@ use crate::config;
 use crate::error::{Error, ErrorKind, Result, print_to_stderr};
 use crate::sync::{Mutex, Rank};
 pub use exit::let_exit_settle;
-pub use failure::fail;
+pub use failure::{device_of, fail};
 
 const OPEN: u8 = 0;
 const EXITING: u8 = 1;

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::instance::follows_stored_pointers;
 use super::{INDEX_BITS, Image, Instance, Module, Programs, Variant, support};
-use crate::backend::{DeviceIndex, PerDevice, Program};
+use crate::backend::{Argument, ArgumentKind, DeviceIndex, PerDevice, Program};
 use crate::error::{Error, Result};
 use crate::runtime::handle::{Handle, KernelHandle, Kind, ModuleHandle};
 use crate::spirv;
@@ -160,6 +160,24 @@ impl Programs {
         let all: Vec<_> = kernels.into_iter().enumerate().map(function).collect();
         let by_name = all.iter().map(|it| (it.name.as_bytes().into(), it.index)).collect();
         Ok(Functions { by_name, all })
+    }
+
+    /// From the first device that takes the native binary. A local pointer's is 0.
+    pub fn native_parameter_sizes(
+        &self,
+        module: &Module,
+        function: &Function,
+    ) -> Result<Vec<usize>> {
+        let on = |device| {
+            self.instantiate(module, function, device, Variant::default())?;
+            let instances = function.instances[device].lock();
+            let size = |argument: &Argument| {
+                if argument.kind == ArgumentKind::Local { 0 } else { argument.bytes }
+            };
+            Ok(instances.iter().take(1).flat_map(|it| &it.arguments).map(size).collect())
+        };
+        let elsewhere = |error| self.devices.indices().find_map(|it| on(it).ok()).ok_or(error);
+        on(self.devices.current()).or_else(elsewhere)
     }
 
     /// The build that a launch needs now.

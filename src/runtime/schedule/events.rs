@@ -70,6 +70,11 @@ impl Scheduler {
         self.finish(event)
     }
 
+    /// Asks the device, without blocking.
+    pub fn is_reached(&self, event: Event) -> Result<bool> {
+        self.record_of(event.handle()).map_or(Ok(true), Point::is_reached)
+    }
+
     pub(super) fn record_of(&self, event: Handle) -> Option<Point> {
         self.records.lock().points.get(&event).copied()
     }

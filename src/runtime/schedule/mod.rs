@@ -1,5 +1,6 @@
 //! The order of work: streams and events, which are ids, and the driver's queues that they borrow.
 
+mod adoption;
 mod batch;
 mod events;
 mod fence;
@@ -15,7 +16,7 @@ use super::handle::{Handle, Kind};
 use super::profiler::{Profiler, Work};
 use crate::backend::{self, Command, DeviceIndex, PerDevice};
 use crate::error::Result;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, Rank};
 pub use batch::{CopyKernels, LARGEST_BATCHED_COPY, SmallCopy};
 pub use events::Event;
 pub use fence::{Fence, Point};
@@ -40,6 +41,7 @@ pub struct Scheduler {
     is_timed: bool,
     lanes: PerDevice<Lane>,
     records: Mutex<events::Records>,
+    adopted: Mutex<adoption::Adopted>,
 }
 
 struct Lane {
@@ -58,7 +60,8 @@ impl Scheduler {
         let lane = |_| Lane { queues: QueuePool::new(most_queues), issued: AtomicU64::new(1) };
         let lanes = devices.indices().map(lane).collect();
         let is_timed = times_launches || profiler.is_some();
-        Self { devices, profiler, is_timed, lanes, records: Mutex::default() }
+        let adopted = Mutex::new(Rank::Adoption, Vec::new());
+        Self { devices, profiler, is_timed, lanes, records: Mutex::default(), adopted }
     }
 
     #[inline]
@@ -85,11 +88,18 @@ impl Scheduler {
         if let Some(stream) = self.issued(Kind::Stream, handle) {
             return Ok(stream);
         }
+        self.identify_unusual(handle, what)
+    }
+
+    #[inline(never)]
+    fn identify_unusual(&self, handle: Handle, what: &str) -> Result<Stream> {
         if handle == Handle::NULL {
             let device = self.devices.current();
             return Ok(Stream { handle: Handle::on_device(Kind::Stream, device, 0), device });
         }
-        self.issued(Kind::Event, handle).ok_or_else(|| handle.invalid(what))
+        self.issued(Kind::Event, handle)
+            .or_else(|| self.host_stream(handle))
+            .ok_or_else(|| handle.invalid(what))
     }
 
     /// The stream to submit to. An event stands for a stream that starts by waiting for it.

@@ -40,6 +40,8 @@ pub struct Queue {
     pub(super) driver: Box<dyn DriverQueue>,
     pub device: DeviceIndex,
     pub number: usize,
+    /// It is the host's, and serves one stream for good.
+    pub is_adopted: bool,
     /// For a driver that runs kernels in waiting threads.
     pub(super) lent_thread: Option<LentThread>,
     submitted: AtomicU64,
@@ -93,6 +95,7 @@ impl Queue {
             driver,
             device,
             number,
+            is_adopted: false,
             lent_thread: runs_kernels_in_waiting_threads.then(LentThread::default),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
@@ -105,6 +108,16 @@ impl Queue {
             roaming: Latest::default(),
             readying: Latest::default(),
         }
+    }
+
+    pub(super) fn adopted(self) -> Self {
+        Self { is_adopted: true, ..self }
+    }
+
+    /// Gives a position to whatever the host has submitted, which may touch any memory.
+    pub(super) fn count_unseen_work(&self) {
+        let _state = self.state.lock();
+        self.host_access.raise_to(self.next_position());
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use super::queue::{Lease, Queue};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::devices::exiting;
 use crate::runtime::handle::Handle;
 use crate::sync::{Mutex, Rank};
@@ -67,6 +67,7 @@ impl QueuePool {
     pub fn active(&'static self) -> impl Iterator<Item = &'static Queue> {
         let slots = &mut self.tenants.lock().slots;
         while let [_, .., last] = &slots[..]
+            && !last.queue.is_adopted
             && let Some(_alone) = last.queue.lease_alone()
             && last.queue.is_known_idle()
         {
@@ -125,7 +126,7 @@ impl QueuePool {
                 tenants.prune_guests();
                 drop(tenants);
                 // What this learns serves the next pruning.
-                self.all().try_for_each(Queue::poll)?;
+                self.all().filter(|queue| !queue.is_adopted).try_for_each(Queue::poll)?;
                 continue;
             };
             if let Some(queue) = vacant.get() {
@@ -140,13 +141,38 @@ impl QueuePool {
         }
     }
 
+    /// Gives `stream` a queue of its own for good. `create` makes the queue of a given number.
+    pub fn adopt(
+        &'static self,
+        stream: Handle,
+        create: impl FnOnce(usize) -> Result<Queue>,
+    ) -> Result<()> {
+        let _creating = self.creation.lock();
+        let (number, adopted) = (self.all().count(), self.all().filter(|it| it.is_adopted).count());
+        let has_room = adopted < self.queues.len() * 3 / 4;
+        let Some(vacant) = self.queues.get(number).filter(|_| has_room) else {
+            let cause =
+                format!("the device has {number} queues in use, {adopted} of them the host's");
+            let advice = "make streams of the host's queues early, and of fewer of them";
+            return Err(Error::of(ErrorKind::Unsupported, cause, advice));
+        };
+        let created = create(number)?;
+        let mut tenants = self.tenants.lock();
+        for set_aside in self.all().skip(tenants.slots.len()) {
+            tenants.open_slot(set_aside, Handle::NULL);
+        }
+        tenants.open_slot(vacant.get_or_init(|| created), stream);
+        Ok(())
+    }
+
     /// Asks the driver about each queue that no thread is using, until one is idle.
     fn look_for_an_idle_queue(&'static self) -> Result<()> {
         let tenants = self.tenants.lock();
         let count = if tenants.is_closed { 0 } else { tenants.slots.len() };
         drop(tenants);
         for queue in self.all().take(count) {
-            if let Some(_alone) = queue.lease_alone()
+            if !queue.is_adopted
+                && let Some(_alone) = queue.lease_alone()
                 && queue.is_idle()?
             {
                 break;
@@ -173,7 +199,8 @@ impl Tenants {
         }
         for slot in &mut self.slots {
             // The lease comes first: after it, nothing more can be submitted for the old owner.
-            if let Some(lease) = slot.queue.lease_alone()
+            if !slot.queue.is_adopted
+                && let Some(lease) = slot.queue.lease_alone()
                 && slot.queue.is_known_idle()
             {
                 slot.owner = stream;
@@ -210,7 +237,11 @@ impl Tenants {
     }
 
     fn admit_guest(&mut self, stream: Handle) -> Lease {
-        self.next_host = (self.next_host + 1) % self.slots.len();
+        // Adoption leaves some queues to ordinary streams.
+        let candidates =
+            (1..=self.slots.len()).map(|step| (self.next_host + step) % self.slots.len());
+        self.next_host =
+            candidates.into_iter().find(|&it| !self.slots[it].queue.is_adopted).unwrap_or(0);
         let host = &self.slots[self.next_host];
         let guest = Guest { slot: self.next_host, tenancy: host.tenancy, done_at: None };
         self.guests.insert(stream, guest);

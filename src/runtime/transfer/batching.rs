@@ -13,8 +13,8 @@ const GROUP_SIZE: u64 = 256;
 
 impl Transfers {
     pub(super) fn may_batch(&self, queue: &'static Queue, bytes: usize) -> bool {
-        // A profile has a time for each copy.
-        if bytes > LARGEST_BATCHED_COPY || self.scheduler.is_profiled() {
+        // A profile has a time for each copy, and the host's work would overtake a held one.
+        if bytes > LARGEST_BATCHED_COPY || queue.is_adopted || self.scheduler.is_profiled() {
             return false;
         }
         if self.small_copies.load(Relaxed) < COPIES_BEFORE_BATCHING {
