@@ -23,13 +23,24 @@ pub fn keeping_handlers<T>(start: impl FnOnce() -> T) -> T {
         let is_a_driver_s = ![before.sa_sigaction, libc::SIG_DFL, libc::SIG_IGN].contains(&handler)
             && !program_code.iter().any(|code| code.contains(&handler));
         // PoCL needs its handler to let a kernel divide by zero.
-        let is_needed = signal == libc::SIGFPE && before.sa_sigaction == libc::SIG_DFL;
-        if is_a_driver_s && !is_needed {
+        let is_needed = || match signal {
+            libc::SIGFPE => before.sa_sigaction == libc::SIG_DFL,
+            libc::SIGSEGV => has_gpu_driver(),
+            _ => false,
+        };
+        if is_a_driver_s && !is_needed() {
             // SAFETY: this is the action that the signal had.
             unsafe { libc::sigaction(signal, &before, null_mut()) };
         }
     }
     outcome
+}
+
+/// Intel's GPU driver brings shared memory back to the host from its handler of `SIGSEGV`, and
+/// passes other faults on. Another driver's handler may lie on top of it.
+fn has_gpu_driver() -> bool {
+    let maps = std::fs::read_to_string("/proc/self/maps");
+    maps.map_or(true, |maps| ["libze_intel_gpu", "libigdrcl"].iter().any(|it| maps.contains(it)))
 }
 
 pub fn action(signal: c_int) -> libc::sigaction {

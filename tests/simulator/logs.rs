@@ -13,6 +13,9 @@ pub fn cases(backend: &str) -> Vec<(Case, Check)> {
     let mut cases: Vec<(Case, Check)> = vec![
         (case!(unrelated_shared_memory), only_stored_pointers_migrate),
         (case!(registered_on_the_last_device), |it| has_host_memory_on_the_second_gpu(it, &[])),
+        (case!(the_driver_keeps_its_fault_handler).env("MGPU_CACHE_DIR", "off"), |it| {
+            it.run(&[]).assert_clean()
+        }),
         (case!(threads_fill_and_wait), |it| it.run(&[]).assert_clean()),
     ];
     // The OpenCL driver logs no dispatch.
@@ -164,6 +167,19 @@ fn threads_fill_and_wait(mgpu: &Mgpu) {
         }
     };
     thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
+}
+
+/// The driver installs it at the first shared block, here while another thread builds a module.
+fn the_driver_keeps_its_fault_handler(mgpu: &Mgpu) {
+    mgpu.stream();
+    let (block, function) = thread::scope(|scope| {
+        let builder = scope.spawn(|| basic(mgpu, "step"));
+        thread::sleep(std::time::Duration::from_millis(30));
+        (mgpu.alloc(64, NULL, 1), builder.join().unwrap())
+    });
+    mgpu.launch(function, 1, NULL, &[&block, &1u32]);
+    mgpu.sync(NULL);
+    write(block, 0, 1);
 }
 
 fn uses_the_default_adapter(simulator: &Simulator) {

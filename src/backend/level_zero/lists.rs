@@ -33,6 +33,7 @@ pub struct Lists {
     active: List,
     /// Nothing has been appended since the last wait that found the lists done.
     is_idle: bool,
+    has_barrier_on_compute: bool,
     /// Each is signalled by one list and awaited by the other, oldest first.
     links: VecDeque<Event>,
 }
@@ -79,6 +80,7 @@ impl Lists {
             copy: copy.map_or(CopyList::Unavailable, |(ordinal, _)| CopyList::Unmade(ordinal)),
             active: compute,
             is_idle: true,
+            has_barrier_on_compute: false,
             links: VecDeque::new(),
         })
     }
@@ -110,6 +112,14 @@ impl Lists {
             if let CopyList::Made(list) = self.copy {
                 self.activate(list)?;
             }
+        }
+        // On a list that has never had a barrier, Intel's driver does a small copy on the host, and
+        // waits for the list's kernels inside the append.
+        if self.active.0 == self.compute.0 && !self.is_idle && !self.has_barrier_on_compute {
+            let event = self.events.take()?;
+            self.barrier(&event)?;
+            self.links.push_back(event);
+            self.has_barrier_on_compute = true;
         }
         Ok(self.for_anything())
     }

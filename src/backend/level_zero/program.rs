@@ -138,7 +138,7 @@ impl backend::Program for Program {
         // SAFETY: the name outlives the call.
         unsafe { call!(loader, zeKernelCreate(self.0.handle.0, &description, &mut handle)) }?;
         let kernel = Kernel { handle: Handle(handle), module: self.0.clone() };
-        // These two move nothing, and cover an argument that points just past its block.
+        // These two move nothing, so no kernel needs to be denied them.
         let mut access =
             ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST | ze::ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE;
         if follows_stored_pointers {

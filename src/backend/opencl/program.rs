@@ -72,7 +72,7 @@ impl backend::Program for Program {
             handle: Handle(handle.map_err(failed("clCreateKernel"))?),
             program: self.clone(),
         };
-        // The first two move nothing, and cover an argument that points just past its block.
+        // The first two move nothing, so no kernel needs to be denied them.
         let accesses = [
             cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
             cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,

@@ -1,5 +1,6 @@
 use std::mem::offset_of;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::event::Event;
 use super::shim::{self, Shim, check, mgpu_sycl_argument};
@@ -27,6 +28,7 @@ pub struct SyclQueue {
     list: Option<Handle>,
     /// Their count, locked for each of them.
     submissions: Mutex<u64>,
+    has_copied: AtomicBool,
 }
 
 impl SyclQueue {
@@ -48,6 +50,7 @@ impl SyclQueue {
             wait_stops_submissions: is_level_zero,
             list: (!list.is_null()).then_some(Handle(list)),
             submissions: Mutex::new(Rank::DriverQueue, 0),
+            has_copied: AtomicBool::new(false),
         })
     }
 
@@ -101,10 +104,18 @@ impl backend::DriverQueue for SyclQueue {
                     );
                     check("launch", message)
                 }
-                Command::Copy { to, from, bytes, .. } => check(
-                    "copy",
-                    shim.mgpu_sycl_copy(queue, to.pointer(), from.pointer(), bytes, event),
-                ),
+                Command::Copy { to, from, bytes, crosses_bus } => {
+                    // On a list that has never had a barrier, Intel's driver does a small copy on
+                    // the host, and waits for the list's kernels inside the append.
+                    if crosses_bus && !self.has_copied.swap(true, Relaxed) {
+                        // One event for each queue, which may not be dropped before it completes.
+                        std::mem::forget(self.barrier()?);
+                    }
+                    check(
+                        "copy",
+                        shim.mgpu_sycl_copy(queue, to.pointer(), from.pointer(), bytes, event),
+                    )
+                }
                 Command::Fill { to, pattern, bytes } => {
                     let (value, width) = (pattern.as_ptr().cast(), pattern.len());
                     check(

@@ -9,7 +9,7 @@ use super::KnownPointers;
 use crate::backend::{Address, DeviceIndex, MemoryKind, PerDevice};
 use crate::error::{Error, Result};
 use crate::runtime::devices::Devices;
-use crate::runtime::schedule::Point;
+use crate::runtime::schedule::{Point, Queue};
 use crate::sync::RwLock;
 
 /// What the driver allocated.
@@ -151,12 +151,30 @@ impl Blocks {
         block.has_inner_pointers = false;
     }
 
-    /// `point` is behind whatever the block had to be ready at before.
-    pub fn set_ready_at(&self, block: &Block, point: Point) {
-        point.queue.readying.raise_to(point.position);
-        if let Some(block) = self.index.write().still_live(block) {
-            block.ready_at = Some(point);
-            self.make_unknown(block);
+    /// Makes the block ready at the end of `queue`, which has waited for the point that the copy
+    /// `seen` has. Another thread's upload may have set a point since, and is waited for too.
+    pub fn set_ready_at_end(&self, seen: &Block, queue: &'static Queue) -> Result<()> {
+        let mut awaited = seen.ready_at;
+        loop {
+            let mut index = self.index.write();
+            let Some(block) = index.still_live(seen) else { return Ok(()) };
+            let is_covered = |point: &Point| {
+                point.is_on(queue)
+                    || point.is_known_reached()
+                    || awaited
+                        .is_some_and(|it| it.is_on(point.queue) && it.position >= point.position)
+            };
+            let Some(other) = block.ready_at.filter(|point| !is_covered(point)) else {
+                let end = queue.end();
+                queue.readying.raise_to(end.position);
+                block.ready_at = Some(end);
+                self.make_unknown(block);
+                return Ok(());
+            };
+            drop(index);
+            queue.wait_for(other)?;
+            queue.end().mark()?;
+            awaited = Some(other);
         }
     }
 

@@ -17,6 +17,8 @@ use crate::sync::{Mutex, Rank};
 /// Runs that share a page need one mapping. A new one takes in its idle neighbours' runs up to this
 /// many, so that a walk along thousands of rows does not map them all again at each step.
 const MOST_RUNS_KEPT: usize = 64;
+/// On each side, of the runs that have no mapping yet.
+const NEIGHBOURS_TAKEN_IN: usize = 24;
 
 impl Registry {
     /// Backs the run around `address` for `device`, if it is still registered.
@@ -89,13 +91,22 @@ impl Registry {
             return self.back_directly(books, run, &old).map(Some);
         }
 
-        let may_map = !must_mirror && self.maps_for(device);
+        let mut may_map = !must_mirror && self.maps_for(device);
         let mut runs = vec![run.clone()];
         if may_map {
             runs = self.runs_to_map_with(&books.ledger, &run, wants_all);
             let mut neighbours = self.overlapping(whole_pages(&span_of(&runs)));
             neighbours.retain(|it| it.is_mapped() && !old.iter().any(|own| Arc::ptr_eq(own, it)));
-            old.append(&mut neighbours);
+            // Two mappings that a mirrored run keeps apart would take a page from each other for ever.
+            let (span, now) = (span_of(&runs), self.clock.load(Relaxed));
+            may_map = !neighbours.iter().any(|neighbour| {
+                let is_wanted = wants_all || neighbour.wanted_at.load(Relaxed) == now;
+                is_wanted && !neighbour.is_outdated() && !span.contains(&neighbour.span().start)
+            });
+            match may_map {
+                true => old.append(&mut neighbours),
+                false => runs = vec![run.clone()],
+            }
         }
         if let Step::WaitFor(users) = self.release(books, &old)? {
             return Ok(Some(Step::WaitFor(users)));
@@ -155,11 +166,15 @@ impl Registry {
     ) -> Vec<Range<usize>> {
         let now = self.clock.load(Relaxed);
         let mut span = run.clone();
-        while wants_all
-            && let Some(next) = ledger.reach.run_from(span.end)
-            && next.start < whole_pages(&span).end
-        {
-            span.end = next.end;
+        // Taken in now, a neighbour's first launch need not wait for this one's kernel.
+        for _ in 0..if wants_all { usize::MAX } else { NEIGHBOURS_TAKEN_IN } {
+            let pages = whole_pages(&span);
+            let below = ledger.reach.run_before(span.start).filter(|it| it.end > pages.start);
+            let above = ledger.reach.run_from(span.end).filter(|it| it.start < pages.end);
+            if below.is_none() && above.is_none() {
+                break;
+            }
+            span = below.map_or(span.start, |it| it.start)..above.map_or(span.end, |it| it.end);
         }
         for neighbour in self.overlapping(whole_pages(&span)) {
             let is_wanted = wants_all || neighbour.wanted_at.load(Relaxed) == now;

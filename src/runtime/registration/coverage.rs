@@ -63,6 +63,12 @@ impl Coverage {
         })
     }
 
+    /// The last run that starts below `address`.
+    pub fn run_before(&self, address: usize) -> Option<Range<usize>> {
+        let (&inside, _) = self.0.range(..address).rfind(|(_, count)| **count > 0)?;
+        self.run_around(inside)
+    }
+
     /// The runs within `span`, which cuts through none.
     pub fn runs_in(&self, span: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let runs = std::iter::successors(self.run_from(span.start), |it| self.run_from(it.end));

@@ -35,7 +35,10 @@ impl Mark {
         }
         if queue.lent_thread.is_none() {
             self.event.wait()?;
-        } else if let Some(_alone) = queue.lease_alone()
+            return queue.advance(position);
+        }
+        queue.wait_for_dependencies(position)?;
+        if let Some(_alone) = queue.lease_alone()
             && queue.submitted() == position
         {
             // Nothing lies behind the mark, so waiting for the whole queue is the same.

@@ -315,9 +315,7 @@ impl Queue {
         if self.completed() < position {
             self.flush()?;
             if self.holds_events() && self.lent_thread.is_some() {
-                while let Some(mark) = self.unreached_dependency(position) {
-                    mark.wait()?;
-                }
+                self.wait_for_dependencies(position)?;
             }
             self.driver.finish()?;
             self.advance(position)?;
@@ -377,6 +375,11 @@ impl Queue {
     fn take_error(&self) -> Result<()> {
         self.has_unreported_error.store(false, Release);
         self.state.lock().unreported_error.take().map_or(Ok(()), Err)
+    }
+
+    /// For a driver that may start another queue's kernel only in a thread that waits for it.
+    pub(super) fn wait_for_dependencies(&self, position: u64) -> Result<()> {
+        std::iter::from_fn(|| self.unreached_dependency(position)).try_for_each(|mark| mark.wait())
     }
 
     /// The oldest mark that the queue waits for up to `position`, unless known to be reached.

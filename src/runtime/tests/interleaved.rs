@@ -99,3 +99,15 @@ fn a_kernel_that_follows_stored_pointers_keeps_the_mappings_that_others_change()
         });
     });
 }
+
+#[test]
+fn uploads_of_several_threads_to_one_block_all_come_before_its_use() {
+    in_many_orders(|| {
+        let rig = Arc::new(Rig::new(Mechanism::Mirror));
+        let block = rig.alloc(12, rig.stream());
+        on_threads(3, &rig, move |rig, index| {
+            rig.write(block + 4 * index, &[index as u32 + 1], rig.stream()).unwrap();
+        });
+        assert_eq!(rig.read(block, 3, rig.stream()).unwrap(), [1, 2, 3]);
+    });
+}

@@ -198,3 +198,28 @@ fn the_second_device_gets_a_mirror_in_place_of_the_first_one_s_mapping() {
     }
     assert_eq!(words(page, 1), [13]);
 }
+
+#[test]
+fn a_first_launch_does_not_wait_for_a_kernel_on_a_range_in_its_page() {
+    let (rig, page) = (Rig::new(Mechanism::Mapping), pages(1));
+    let (busy, other) = (rig.stream(), rig.stream());
+    [0, 64, 128].into_iter().for_each(|offset| rig.register(page + offset, 4).unwrap());
+    rig.close_gate(busy);
+    rig.step(page + 64, 1, 1, busy).unwrap();
+    [0, 128].into_iter().for_each(|offset| rig.step(page + offset, 1, 2, other).unwrap());
+    rig.synchronize(other).unwrap();
+    assert_eq!([words(page, 1), words(page + 128, 1)], [[2], [2]]);
+}
+
+#[test]
+fn a_mirrored_range_between_two_others_in_a_page_leaves_both_usable() {
+    let (rig, page) = (Rig::new(Mechanism::Mapping), pages(1));
+    [0, 64, 128].into_iter().for_each(|offset| rig.register(page + offset, 4).unwrap());
+    rig.step(page + 64, 1, 1, rig.scheduler.create_stream(DeviceIndex(1))).unwrap();
+    // It needs a backing for all three at once.
+    let stream = rig.stream();
+    rig.chase(page, 2, stream).unwrap();
+    rig.step(page + 128, 1, 3, stream).unwrap();
+    rig.synchronize(stream).unwrap();
+    assert_eq!([words(page, 1), words(page + 128, 1)], [[2], [3]]);
+}

@@ -52,10 +52,7 @@ impl Transfers {
             if is_full { queue.end().mark() } else { Ok(()) }
         });
         match to.block.filter(|block| block.allocation.kind == MemoryKind::Device) {
-            Some(block) => {
-                self.allocator.blocks.set_ready_at(&block, queue.end());
-                queued
-            }
+            Some(block) => queued.and(self.allocator.blocks.set_ready_at_end(&block, queue)),
             // The host, or another library's queue, may read it next.
             None => queued.and(self.finish(queue)),
         }
