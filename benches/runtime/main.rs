@@ -18,6 +18,7 @@ mod measure;
 mod memory;
 mod plain;
 mod registration;
+mod rust_api;
 mod scaling;
 mod simulator;
 
@@ -27,8 +28,17 @@ use library::Mgpu;
 
 /// Tells a child what it is for: a back end's name, or a role that `main` lists.
 const ROLE: &str = "MGPU_BENCH_ROLE";
-const GROUPS: [&str; 8] =
-    ["launch", "host-cost", "registration", "buffers", "cache", "fill", "million", "scaling"];
+const GROUPS: [&str; 9] = [
+    "launch",
+    "host-cost",
+    "rust",
+    "registration",
+    "buffers",
+    "cache",
+    "fill",
+    "million",
+    "scaling",
+];
 
 fn child(role: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
@@ -80,6 +90,7 @@ fn measure_backend(backend: &str, groups: &[&str]) {
             ("scaling", Some(plain)) => scaling::crowded_against_empty(ours, plain),
             ("host-cost", _) => host_cost::beside_the_launch_sequence(ours),
             ("registration", _) => registration::neighbouring_rows(ours),
+            ("rust", _) => rust_api::against_the_c_abi(),
             ("cache", _) => cache::warm_against_cold(),
             ("fill", _) => memory::fill(ours),
             ("million", _) => launch::resident_memory(ours),

@@ -82,6 +82,7 @@ fn take_turns(mgpu: &Mgpu, stream: Handle, copy_word: &dyn Fn(usize, usize)) {
     copy_word(fourth, third);
     mgpu.destroy_stream(stream);
     assert_eq!(read(fourth, 0), 16);
+    [first, second, third, fourth].into_iter().for_each(|block| mgpu.free(block, NULL));
 }
 
 fn a_list_of_the_host_s(mgpu: &Mgpu) {

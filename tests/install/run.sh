@@ -88,6 +88,15 @@ install_with_cargo_from_git() {
   cargo install --locked --root "$work/cargo-git" --git "file://$checkout" mgpu-oneapi
 }
 
+use_from_another_crate() {
+  cargo init --quiet --vcs none --name consumer "$work/crate"
+  cp "$work/tests/consumer.rs" "$work/crate/src/main.rs"
+  cp "$checkout/examples/scale.spvasm" "$work/crate/src"
+  cp "$checkout/Cargo.lock" "$work/crate"
+  echo "mgpu-oneapi = { path = '$checkout', default-features = false }" >>"$work/crate/Cargo.toml"
+  MGPU_DEVICE=sycl:cpu cargo run --release --manifest-path "$work/crate/Cargo.toml"
+}
+
 # This is also the build without SYCL.
 install_with_fetch_content() {
   cmake -S "$work/tests/consumer" -B "$work/fetch-build" "-DREPOSITORY=file://$checkout" \
@@ -106,11 +115,14 @@ cp -r "$here" "$work/tests"
 cd "$work"
 
 if [[ ! -e $work/installed ]]; then
-  say "install: three release builds follow, which take some minutes"
+  say "install: four release builds follow, which take some minutes"
   export CARGO_TARGET_DIR=$builds
-  rm -rf prefix "unpacked here" cargo-path cargo-git fetched
+  # Full optimisation would triple the time, and is not what is tested here.
+  export CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+  rm -rf prefix "unpacked here" cargo-path cargo-git fetched crate
   for name in copy_the_tree install_with_cmake install_the_tarball \
-    install_with_cargo_from_a_path install_with_cargo_from_git install_with_fetch_content; do
+    install_with_cargo_from_a_path use_from_another_crate install_with_cargo_from_git \
+    install_with_fetch_content; do
     step "$name"
   done
   touch "$work/installed"

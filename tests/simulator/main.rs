@@ -8,7 +8,7 @@ mod logs;
 #[path = "../support/mod.rs"]
 mod support;
 #[allow(dead_code, reason = "the tests of emulation use the rest")]
-#[path = "xe/programs.rs"]
+#[path = "../xe/programs.rs"]
 mod xe;
 
 use std::ffi::OsStr;
