@@ -2,6 +2,7 @@
 //! and ordering live in `runtime`.
 
 mod diagnosis;
+mod environment;
 #[cfg(test)]
 #[cfg_attr(feature = "interleave", allow(dead_code))]
 pub mod fake;

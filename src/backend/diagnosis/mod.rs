@@ -115,7 +115,7 @@ pub fn sycl_listing_failed(error: Error) -> Error {
 }
 
 /// The libraries that an OpenCL loader would try.
-fn opencl_drivers() -> Vec<String> {
+pub fn opencl_drivers() -> Vec<String> {
     let named = variable("OCL_ICD_FILENAMES").unwrap_or_default();
     let mut drivers: Vec<String> = named.split(':').map(str::to_owned).collect();
     let vendors =

@@ -21,6 +21,7 @@ pub use device::describe;
 use loader::loader;
 
 pub fn discover() -> Result<Vec<Offer>> {
+    super::environment::offer_opencl();
     loader()?;
     let mut offers = Vec::new();
     let mut refusals = Vec::new();

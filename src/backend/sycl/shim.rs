@@ -27,6 +27,7 @@ pub fn load() -> Result<&'static Shim> {
 
 fn open() -> Result<Shim> {
     version::refuse_if_another_is_loaded()?;
+    crate::backend::environment::offer_sycl();
     let path = write_to_memory_file().map_err(|error| {
         Error::new(
             format!("cannot unpack the SYCL shim into a memory file: {error}"),
