@@ -36,4 +36,6 @@ pub use api::{
 pub use backend::{Backend, DeviceInfo, DeviceKind};
 pub use error::{Error, ErrorKind};
 pub use inspect::{KernelInfo, ModuleInfo, ParameterInfo, inspect};
-pub use survey::{CacheStatus, cache_status, clear_cache, default_device, devices};
+pub use survey::{
+    CacheStatus, cache_status, clear_cache, default_device, devices, read_cache, write_cache,
+};

@@ -50,6 +50,21 @@ pub fn clear_cache() -> Result<Option<CacheStatus>> {
     visit_cache(|file| std::fs::remove_file(&file.path))
 }
 
+/// What [`write_cache`] has stored under `key`, if it is still there.
+pub fn read_cache(key: [u8; 32]) -> Option<Vec<u8>> {
+    disk_cache::Entry::with_key(config::settings().ok()?.cache_dir.as_ref()?, key).read()
+}
+
+/// Keeps `content` beside the built modules, if there is a cache and it would not crowd them out.
+pub fn write_cache(key: [u8; 32], content: &[u8]) {
+    if let Ok(Some(folder)) = config::settings().map(|it| &it.cache_dir)
+        && content.len() as u64 <= disk_cache::MAX_BYTES / 4 * 3
+    {
+        // A cache that cannot be written costs only time.
+        let _ = disk_cache::Entry::with_key(folder, key).write(content);
+    }
+}
+
 fn visit_cache(visit: fn(&disk_cache::Stored) -> io::Result<()>) -> Result<Option<CacheStatus>> {
     let Some(folder) = config::settings()?.cache_dir.clone() else {
         return Ok(None);

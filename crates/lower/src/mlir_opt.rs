@@ -64,6 +64,11 @@ impl<'a> Stages<'a> {
         }
     }
 
+    /// For passes that a shell cannot repeat.
+    pub fn forget_stock_passes(&mut self) {
+        self.stock_passes = None;
+    }
+
     pub fn rewrite(&mut self, rewrite: impl FnOnce(&mut Module) -> Result<()>) -> Result<()> {
         let before = self.stock_passes.is_some().then(|| self.module.to_string());
         rewrite(&mut self.module)?;
@@ -80,7 +85,7 @@ impl<'a> Stages<'a> {
             let pipeline = (!passes.is_empty()).then(|| pipeline_argument(&passes));
             pipeline.into_iter().chain(self.stock_options).collect()
         });
-        Ok(Lowered { text: checked(self.toolchain, output)?, stock_arguments })
+        Ok(Lowered { text: checked(self.toolchain, output)?, weights: Vec::new(), stock_arguments })
     }
 }
 

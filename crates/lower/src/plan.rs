@@ -5,7 +5,7 @@ use mlir_tree::{Module, Op};
 
 use crate::host::mapped_loops::is_mapped;
 use crate::mlir_opt::Stages;
-use crate::{Target, diagnose, steps, views};
+use crate::{Target, diagnose, linalg, steps, views};
 
 /// The first MLIR whose XeVM target compiles kernels with LLVM's SPIR-V back end.
 pub const FIRST_WITH_LLVM_ROUTE: u32 = 22;
@@ -57,12 +57,19 @@ pub const fn rewrite(
 
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// After this many, the program has outlined kernels and no tensors.
+    pub front_steps: usize,
+    pub is_tiled: bool,
 }
 
 /// How a program gets its kernels.
 #[derive(Clone, Copy, PartialEq)]
 enum Front {
     Gpu,
+    /// As `Gpu`, with XeGPU ops in the kernels.
+    Xe,
+    /// As `Linalg`, with full work-groups and buffers on the device.
+    Tiled,
     Linalg,
     Sparse,
     SparseGenerated,
@@ -93,6 +100,8 @@ impl Plan {
             Pipeline::SparseLibrary => Front::SparseLibrary,
             Pipeline::None => Front::Lowered,
         };
+        let is_xe = front == Front::Gpu && views::has_dialect(module, "xegpu");
+        let front = if is_xe { Front::Xe } else { front };
         let plan = |route| Plan::of(front, route, pipeline == Pipeline::Async);
         let needs_spirv = module.ops().any(|op| {
             op.dialect() == "spirv"
@@ -111,35 +120,55 @@ impl Plan {
                 (plan(Route::Spirv), None)
             }
             _ if module.mentions("#spirv.") => (plan(Route::Llvm), Some(plan(Route::Spirv))),
+            _ if front == Front::Linalg && linalg::takes(module) => {
+                (Plan::of(Front::Tiled, Route::Llvm, false), Some(plan(Route::Llvm)))
+            }
             _ => (plan(Route::Llvm), None),
         })
     }
 
     /// The plan that leaves the device out.
-    pub fn reference(module: &Module) -> Result<Plan> {
+    pub fn reference(module: &Module, target: Target) -> Result<Plan> {
         let front = match Front::of(module) {
             Front::Lowered => bail!("the program is lowered already"),
-            Front::Sparse => steps::sparse::ON_HOST,
-            _ => steps::front::ON_HOST,
+            Front::Sparse => steps::sparse::ON_HOST.into(),
+            Front::Linalg if target.mlir >= FIRST_WITH_LLVM_ROUTE => {
+                [linalg::DECOMPOSE, steps::front::ON_HOST].concat()
+            }
+            _ => steps::front::ON_HOST.into(),
         };
-        Ok(Plan { steps: [front, steps::reference::HOST].concat() })
+        Ok(Plan {
+            steps: [&front, steps::reference::HOST].concat(),
+            front_steps: front.len(),
+            is_tiled: false,
+        })
     }
 
     fn of(front: Front, route: Route, force_tokens: bool) -> Plan {
+        let is_tiled = front == Front::Tiled;
         let front = match front {
             Front::Gpu => steps::front::GPU,
+            Front::Xe => &[steps::front::GPU, &[steps::xe::DISTRIBUTE]].concat(),
+            Front::Tiled => {
+                &[linalg::DECOMPOSE, linalg::TILE, steps::front::OTHER_LOOPS, linalg::PLACE]
+                    .concat()
+            }
             Front::Linalg => steps::front::LINALG,
             Front::Sparse => steps::sparse::BOTH,
             Front::SparseGenerated => steps::sparse::GENERATED,
             Front::SparseLibrary => steps::sparse::LIBRARY,
-            Front::Lowered => return Plan { steps: Vec::new() },
+            Front::Lowered => return Plan { steps: Vec::new(), front_steps: 0, is_tiled },
         };
         let tokens = if force_tokens { steps::host::ALL_TOKENS } else { steps::host::TOKENS };
         let route = match route {
             Route::Llvm => steps::route::LLVM,
             Route::Spirv => steps::route::SPIRV,
         };
-        Plan { steps: [front, &[tokens], steps::host::CALLS, route].concat() }
+        Plan {
+            steps: [front, &[tokens], steps::host::CALLS, route].concat(),
+            front_steps: front.len(),
+            is_tiled,
+        }
     }
 }
 
@@ -148,7 +177,9 @@ impl Front {
         let launches = module
             .ops()
             .any(|op| matches!(&*op.name, "gpu.launch" | "gpu.launch_func") || is_mapped(op));
-        let is_parallel = |op: &Op| op.dialect() == "linalg" || op.name == "scf.parallel";
+        let is_parallel = |op: &Op| {
+            op.dialect() == "linalg" || matches!(&*op.name, "scf.parallel" | "scf.forall")
+        };
         if module.ops().all(|op| diagnose::is_lowered(op, &module.values)) {
             Front::Lowered
         } else if module.mentions("#sparse_tensor.encoding") {

@@ -3,16 +3,20 @@
 use anyhow::Result;
 use mlir_tree::{Module, Op, Type};
 
+use crate::weights::Weights;
 use crate::{Toolchain, mlir_opt};
 
 pub struct Program {
     pub module: Module,
+    pub(crate) weights: Weights,
 }
 
 impl Program {
     /// Reads source text or bytecode. Locations and errors call it `name`.
     pub fn parse(toolchain: &Toolchain, source: &[u8], name: &str) -> Result<Program> {
-        Ok(Program { module: mlir_opt::parse(toolchain, source, name)? })
+        let mut module = mlir_opt::parse(toolchain, source, name)?;
+        let weights = Weights::set_aside(&mut module)?;
+        Ok(Program { module, weights })
     }
 
     /// The name and the type of each function that the runner can call.
@@ -25,6 +29,14 @@ impl Program {
 
     pub fn kernels_print(&self) -> bool {
         crate::views::has_op(&self.module, "gpu.printf")
+    }
+
+    pub fn public_functions(&self) -> Vec<(String, Type)> {
+        let visibility =
+            |name: &str| self.module.root.lookup(name)?.get("sym_visibility")?.as_string();
+        let mut functions = self.functions();
+        functions.retain(|(name, _)| visibility(name).is_none_or(|it| it == "public"));
+        functions
     }
 
     /// The name and the content of each compiled `gpu.module`.

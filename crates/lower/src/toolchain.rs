@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::Target;
+use crate::{Device, Target};
 
 const OLDEST_VERSION: u32 = 19;
 /// The version that install hints name.
@@ -17,6 +17,8 @@ pub struct Toolchain {
     pub mlir_opt: PathBuf,
     /// The major version.
     pub version: u32,
+    /// Is asked only when it matters, since an answer may have to start a driver.
+    pub device: fn() -> Device,
 }
 
 impl Toolchain {
@@ -41,7 +43,11 @@ impl Toolchain {
              package mlir-{TESTED_VERSION}-tools, or name another with --mlir-opt",
             mlir_opt.display()
         );
-        Ok(Toolchain { mlir_opt, version })
+        Ok(Toolchain { mlir_opt, version, device: || Device::Gpu })
+    }
+
+    pub fn device(&self) -> Device {
+        (self.device)()
     }
 
     pub fn target(&self) -> Target {

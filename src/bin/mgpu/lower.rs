@@ -1,10 +1,13 @@
 //! `mgpu lower`, and the options that every command that lowers shares.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
-use mgpu_lower::{Pipeline, Program, Request, Toolchain};
+use mgpu_lower::{Device, Pipeline, Program, Request, Toolchain};
+use mgpu_oneapi::DeviceKind;
 
+use crate::progress;
 use crate::source::Source;
 
 #[derive(clap::Args)]
@@ -45,12 +48,19 @@ pub struct Command {
 
 impl Options {
     pub fn toolchain(&self) -> Result<Toolchain> {
-        Toolchain::find(self.mlir_opt.as_deref())
+        Ok(Toolchain { device: kind_of_device, ..Toolchain::find(self.mlir_opt.as_deref())? })
     }
 
     pub fn request(&self) -> Request<'static> {
-        Request { pipeline: self.pipeline, ..Request::default() }
+        Request { pipeline: self.pipeline, progress: Some(progress::report), ..Request::default() }
     }
+}
+
+/// With no device here, the program is presumably meant for a GPU elsewhere.
+fn kind_of_device() -> Device {
+    static IS_CPU: LazyLock<bool> =
+        LazyLock::new(|| mgpu_oneapi::default_device().is_ok_and(|it| it.kind == DeviceKind::Cpu));
+    if *IS_CPU { Device::Cpu } else { Device::Gpu }
 }
 
 pub fn main(command: &Command) -> Result<()> {
@@ -74,7 +84,10 @@ pub fn parse(toolchain: &Toolchain, source: &Source) -> Result<Program> {
         "{} is not an MLIR program; if it is a SPIR-V module, `mgpu inspect` shows its kernels",
         source.name
     );
-    Program::parse(toolchain, &source.bytes, &source.name)
+    progress::report(Some(&format!("reading {}", source.name)));
+    let program = Program::parse(toolchain, &source.bytes, &source.name);
+    progress::report(None);
+    program
 }
 
 /// The name and the content of each module that the program would load.

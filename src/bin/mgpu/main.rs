@@ -1,11 +1,14 @@
 //! `mgpu`: runs MLIR `gpu` programs on Intel devices, and explains what goes wrong.
 
+mod build;
 mod cache;
+mod call;
 mod comparison;
 mod devices;
 mod inspect;
 mod library;
 mod lower;
+mod progress;
 mod run;
 mod self_test;
 mod source;
@@ -34,13 +37,15 @@ enum Command {
     Run(run::Arguments),
     /// Lower an MLIR program and print what mlir-runner would be given
     Lower(lower::Command),
+    /// Make an executable or a shared library that runs without MLIR
+    Build(build::Arguments),
     /// List the devices, and say why a back end has none
     ///
     /// The exit status is 1 if there is no device to run on, or if a test fails.
     Devices(devices::Arguments),
     /// Show each kernel's signature and needs, and whether the device meets them
     Inspect(inspect::Arguments),
-    /// Show or clear the cache of built modules
+    /// Show or clear the cache of built modules and lowered programs
     Cache(cache::Arguments),
     /// What `devices --test` runs for each device
     #[command(hide = true)]
@@ -58,6 +63,7 @@ struct DeviceOption {
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     if let Command::Run(run::Arguments { device, .. })
+    | Command::Build(build::Arguments { device, .. })
     | Command::Devices(devices::Arguments { device, .. })
     | Command::Inspect(inspect::Arguments { device, .. }) = &command
         && let Some(name) = &device.name
@@ -73,6 +79,7 @@ fn main() -> ExitCode {
         },
         Command::Lower(arguments) => lower::main(&arguments),
         Command::Devices(arguments) => devices::main(&arguments),
+        Command::Build(arguments) => build::main(&arguments),
         Command::Inspect(arguments) => inspect::main(&arguments),
         Command::Cache(arguments) => cache::main(&arguments),
         Command::SelfTest => self_test::main(),

@@ -8,9 +8,10 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use mgpu_lower::{Lowered, Pipeline, Program, Request, Toolchain};
+use mlir_tree::Type;
 
 use crate::source::Source;
-use crate::{DeviceOption, library, lower, print, verify};
+use crate::{DeviceOption, call, library, lower, print, verify};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +21,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub device: DeviceOption,
 
-    /// The function to call; it takes no arguments
+    /// The function to call
     #[arg(short, long, value_name = "FUNCTION", default_value = "main")]
     entry_point: String,
 
@@ -34,6 +35,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     verify: verify::Options,
+
+    #[command(flatten)]
+    data: call::Options,
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
@@ -42,8 +46,32 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let runner = toolchain.runner()?;
     let libraries = libraries(arguments, &toolchain, &runner)?;
 
+    let call = call::Call {
+        options: &arguments.data,
+        verify: &arguments.verify,
+        toolchain: &toolchain,
+        request: arguments.lowering.options.request(),
+        function: &arguments.entry_point,
+        runner: &|| {
+            let mut command = Command::new(&runner);
+            command.arg(&libraries);
+            command
+        },
+    };
+    if arguments.data.are_given() {
+        return call.run(source, None);
+    }
     let program = lower::parse(&toolchain, &source)?;
-    let result = entry_result(&program, &arguments.entry_point, &source.name)?;
+    let signature = signature(&program, &arguments.entry_point, &source.name)?;
+    let Some(result) = runner_result(&signature) else {
+        ensure!(
+            !arguments.print_commands,
+            "@{} has the type {signature}, and mlir-runner alone calls only a function that takes \
+             no arguments and returns nothing, i32, i64 or f32",
+            arguments.entry_point
+        );
+        return call.run(source, Some(program));
+    };
     let runner_arguments = [
         // Without any -O, the runner does not split the coroutines of async.execute.
         "-O2".into(),
@@ -110,8 +138,7 @@ fn libraries(arguments: &Arguments, toolchain: &Toolchain, runner: &Path) -> Res
     Ok(argument)
 }
 
-/// What the entry point returns, as the runner spells it.
-fn entry_result(program: &Program, entry_point: &str, file: &str) -> Result<String> {
+pub fn signature(program: &Program, entry_point: &str, file: &str) -> Result<Type> {
     let functions = program.functions();
     let Some((_, signature)) = functions.iter().find(|(name, _)| name == entry_point) else {
         ensure!(
@@ -124,16 +151,15 @@ fn entry_result(program: &Program, entry_point: &str, file: &str) -> Result<Stri
             names.join(", ")
         );
     };
-    for result in ["void", "i32", "i64", "f32"] {
+    Ok(signature.clone())
+}
+
+/// What a function returns, as the runner spells it, if the runner can call it.
+pub fn runner_result(signature: &Type) -> Option<&'static str> {
+    ["void", "i32", "i64", "f32"].into_iter().find(|&result| {
         let builtin = format!("() -> {}", if result == "void" { "()" } else { result });
-        if signature.text() == builtin || signature.text() == format!("!llvm.func<{result} ()>") {
-            return Ok(result.into());
-        }
-    }
-    bail!(
-        "@{entry_point} has the type {signature}, but an entry point takes no arguments and \
-         returns nothing, i32, i64 or f32"
-    )
+        signature.text() == builtin || signature.text() == format!("!llvm.func<{result} ()>")
+    })
 }
 
 /// The command that prints the lowered program: stock `mlir-opt`, unless it took a rewrite.

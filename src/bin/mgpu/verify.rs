@@ -30,7 +30,13 @@ pub struct Options {
     absolute_tolerance: f64,
 }
 
-fn not_negative(text: &str) -> Result<f64, &'static str> {
+impl Options {
+    pub fn tolerance(&self) -> Tolerance {
+        Tolerance { relative: self.tolerance, absolute: self.absolute_tolerance }
+    }
+}
+
+pub fn not_negative(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|it: &f64| it.is_finite() && *it >= 0.0)
@@ -52,27 +58,39 @@ pub fn main(
         let status = on_device.status.code().or(on_device.status.signal().map(|it| 128 + it));
         return Ok(ExitCode::from(status.unwrap_or(1) as u8));
     }
-    let on_host = match reference.and_then(|mut host| run_reference(&mut host, &input)) {
-        Ok(output) => output,
-        Err(reason) => {
-            eprintln!("mgpu: not verified: cannot build a reference on the host: {reason:#}");
-            return Ok(ExitCode::from(UNVERIFIED));
-        }
-    };
-    let tolerance = Tolerance { relative: options.tolerance, absolute: options.absolute_tolerance };
-    let [device, host] = [&on_device.stdout, &on_host].map(|it| String::from_utf8_lossy(it));
-    match comparison::compare(&device, &host, tolerance, threads_print) {
-        Ok(0) if device.trim().is_empty() => {
+    Ok(match reference.and_then(|mut host| run_reference(&mut host, &input)) {
+        Ok(on_host) => judge(options, [&on_device.stdout, &on_host], threads_print, 0),
+        Err(reason) => no_reference(&reason),
+    })
+}
+
+pub fn no_reference(reason: &anyhow::Error) -> ExitCode {
+    eprintln!("mgpu: not verified: cannot build a reference on the host: {reason:#}");
+    ExitCode::from(UNVERIFIED)
+}
+
+/// Compares what the device and the host printed. `results` counts the numbers that a function
+/// returned, which match.
+pub fn judge(
+    options: &Options,
+    printed: [&[u8]; 2],
+    threads_print: bool,
+    results: usize,
+) -> ExitCode {
+    let [device, host] = printed.map(String::from_utf8_lossy);
+    match comparison::compare(&device, &host, options.tolerance(), threads_print) {
+        Ok(0) if results == 0 && device.trim().is_empty() => {
             eprintln!("mgpu: not verified: the program prints nothing to compare");
-            Ok(ExitCode::from(UNVERIFIED))
+            ExitCode::from(UNVERIFIED)
         }
-        Ok(count) => {
+        Ok(printed) => {
+            let count = printed + results;
             eprintln!("mgpu: verified: the output and its {count} numbers match the host's");
-            Ok(ExitCode::SUCCESS)
+            ExitCode::SUCCESS
         }
         Err(differences) => {
             eprintln!("mgpu: the device and the host differ:\n{differences}");
-            Ok(ExitCode::FAILURE)
+            ExitCode::FAILURE
         }
     }
 }

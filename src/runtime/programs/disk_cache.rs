@@ -35,6 +35,10 @@ impl<'a> Entry<'a> {
         Self { folder, key: hasher.finalize() }
     }
 
+    pub fn with_key(folder: &'a Path, key: [u8; 32]) -> Self {
+        Self { folder, key: key.into() }
+    }
+
     fn path(&self) -> PathBuf {
         self.folder.join(format!("{}{ENTRY_SUFFIX}", self.key))
     }

@@ -9,6 +9,7 @@ use crate::views::{has_dialect, has_op, has_tensors};
 
 pub const GPU: &[Step] = &[HOST_LINALG, MAPPED_LOOPS, OUTLINE];
 pub const LINALG: &[Step] = &[PARALLEL_LOOPS, REDUCTIONS, MAP_LOOPS, OUTLINE, REGISTER];
+pub const OTHER_LOOPS: &[Step] = &[REDUCTIONS, MAP_LOOPS, OUTLINE];
 pub const ON_HOST: &[Step] = &[HOST_LINALG, OUTLINE];
 
 const HOST_LINALG: Step = Step {

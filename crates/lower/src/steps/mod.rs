@@ -5,3 +5,4 @@ pub mod host;
 pub mod reference;
 pub mod route;
 pub mod sparse;
+pub mod xe;

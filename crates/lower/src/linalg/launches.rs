@@ -1,0 +1,288 @@
+//! Turns the loops that the schedules leave into launches.
+//!
+//! The stock mappings want static trip counts and at most three loops, or make blocks of one
+//! thread.
+
+use std::collections::HashMap;
+
+use anyhow::{Ok, Result};
+use mlir_tree::{Aliases, Attribute, Builder, Op, Value};
+
+use super::schedule::Schedule;
+use crate::emit::{Emit, Is};
+use crate::host::loops::{Space, launch};
+use crate::mlir_opt::Stages;
+use crate::views::is_view;
+use crate::{Device, passes};
+
+/// Marks a loop with an iteration for each thread, and holds its kernel's name.
+const THREADS: &str = "mgpu.threads";
+/// The same for a loop over work-groups, or for the body of a single one.
+pub const GROUPS: &str = "mgpu.groups";
+/// Marks work-groups whose threads read what others have written, from one loop to the next.
+const STAGED: &str = "mgpu.staged";
+/// What the XeVM target gives every kernel.
+pub const LANES: u64 = 16;
+const MOST_THREADS: u64 = 256;
+
+pub fn launch_loops(stages: &mut Stages) -> Result<()> {
+    let device = stages.toolchain.device();
+    stages.rewrite(|module| {
+        let mut b = Builder::new(&mut module.values, Default::default());
+        visit(&mut module.root, &mut b, &module.aliases, device);
+        Ok(())
+    })?;
+    // Once tiles have their static sizes, each linalg op in a launch becomes plain loops.
+    stages.run(&passes::of(&["clean"]))?;
+    let mut schedule = Schedule::default();
+    schedule.add(include_str!("../../schedules/loops.mlir"), &[]);
+    schedule.run(stages, &["parallel-loops"])
+}
+
+fn visit(parent: &mut Op, b: &mut Builder, aliases: &Aliases, device: Device) {
+    for block in parent.blocks_mut() {
+        let outer = std::mem::take(&mut b.ops);
+        for mut op in std::mem::take(&mut block.ops) {
+            b.location = op.location.clone();
+            let name = op.get(THREADS).or(op.get(GROUPS)).and_then(Attribute::as_string);
+            let is_alone = op.name == "linalg.generic"
+                && op.get("iterator_types").is_some_and(|it| !it.text().contains("parallel"));
+            if op.has(GROUPS) {
+                launch_groups(b, op);
+            } else if op.has(THREADS)
+                || (op.name == "scf.forall" && op.walk().all(can_run_on_device))
+            {
+                launch_threads(b, &op, aliases, device);
+            } else if is_alone && op.walk().all(can_run_on_device) {
+                let one = [b.index(1); 3];
+                launch(b, one, one, |b| b.push(op));
+            } else {
+                if !matches!(&*op.name, "scf.parallel" | "affine.parallel") {
+                    visit(&mut op, b, aliases, device);
+                }
+                b.push(op);
+                continue;
+            }
+            if let Some(launch) = b.ops.last_mut() {
+                let name =
+                    name.unwrap_or_else(|| if is_alone { "serial" } else { "forall" }.into());
+                launch.set("function", Attribute::symbol(&[&name]));
+            }
+        }
+        block.ops = std::mem::replace(&mut b.ops, outer);
+    }
+}
+
+fn can_run_on_device(op: &Op) -> bool {
+    match &*op.name {
+        "memref.alloc" | "memref.alloca" => op.operands.is_empty(),
+        "memref.load" | "memref.store" | "memref.dim" | "memref.dealloc" => true,
+        _ => {
+            is_view(op)
+                || matches!(
+                    op.dialect(),
+                    "affine" | "arith" | "complex" | "index" | "linalg" | "math" | "scf"
+                )
+        }
+    }
+}
+
+/// The trip count of each of an `scf.forall`'s loops, where it is static.
+fn static_counts(op: &Op) -> Vec<Option<u64>> {
+    let [starts, ends, steps] = ["staticLowerBound", "staticUpperBound", "staticStep"]
+        .map(|name| op.get(name).and_then(Attribute::as_integers).unwrap_or_default());
+    let count = |at: usize| {
+        let span = u64::try_from(ends[at].checked_sub(starts[at])?)
+            .ok()
+            .filter(|_| starts[at] != i64::MIN)?;
+        Some(span.div_ceil(u64::try_from(steps[at]).ok()?))
+    };
+    (0..ends.len()).map(count).collect()
+}
+
+/// The largest multiple of `unit` up to `most` that divides `count`, or else `unit`.
+fn dividing(count: u64, unit: u64, most: u64) -> u64 {
+    (1..=most / unit).map(|it| it * unit).rfind(|&size| count.is_multiple_of(size)).unwrap_or(unit)
+}
+
+/// The threads of a work-group along the last loop, and along the one before it.
+fn group_shape(counts: &[Option<u64>], reduces: bool, device: Device) -> [u64; 2] {
+    let (columns, rows) = match *counts {
+        [.., rows, columns] => (columns, rows),
+        _ => (counts.first().copied().flatten(), Some(1)),
+    };
+    // On a CPU, a narrow group keeps the columns that its rows share in the cache.
+    let widest = if reduces && device == Device::Cpu { LANES } else { MOST_THREADS };
+    let x = match columns {
+        Some(columns) if columns <= widest => columns.max(1).next_multiple_of(LANES),
+        Some(columns) if columns.is_multiple_of(LANES) => dividing(columns, LANES, widest),
+        _ if rows == Some(1) => widest,
+        _ => widest.min(4 * LANES),
+    };
+    let most = MOST_THREADS / x;
+    let y = match rows {
+        Some(rows) if dividing(rows, 1, most) * 4 > most.min(rows) => dividing(rows, 1, most),
+        _ => most,
+    };
+    [x, y]
+}
+
+/// The last two loops go along x and y, and the others share z.
+fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
+    let (space, counts) = (Space::of(b, op), static_counts(op));
+    let reduces = op
+        .children()
+        .any(|it| it.get("iterator_types").is_some_and(|it| it.text().contains("reduction")));
+    let shape = group_shape(&counts, reduces, device);
+    let (outer, inner) = space.counts.split_at(counts.len().saturating_sub(2));
+    let one = b.index(1);
+    let (mut grid, mut block) = ([one; 3], [one; 3]);
+    for (axis, &count) in inner.iter().rev().enumerate() {
+        block[axis] = b.index(shape[axis]);
+        let padded = b.apply_with("arith.addi", count, shape[axis] - 1);
+        grid[axis] = b.apply("arith.divui", &[padded, block[axis]]);
+    }
+    grid[2] = outer.iter().fold(one, |product, &count| b.apply("arith.muli", &[product, count]));
+
+    launch(b, grid, block, |b| {
+        let (mut places, mut is_inside) = (Vec::new(), b.constant(1, "i1"));
+        for (axis, (&count, known)) in inner.iter().rev().zip(counts.iter().rev()).enumerate() {
+            let (group, thread) = (b.id("gpu.block_id", axis), b.id("gpu.thread_id", axis));
+            let first = b.apply("arith.muli", &[group, block[axis]]);
+            // With no thread's id in it, a CPU's vectoriser sees that the lanes share the place.
+            let place =
+                if shape[axis] == 1 { first } else { b.apply("arith.addi", &[first, thread]) };
+            if !known.is_some_and(|count| count.is_multiple_of(shape[axis])) {
+                let fits = b.compare(place, Is::Less, count);
+                is_inside = b.apply("arith.andi", &[is_inside, fits]);
+            }
+            places.insert(0, place);
+        }
+        let mut rest = b.id("gpu.block_id", 2);
+        for &count in outer.iter().rev() {
+            places.insert(0, b.apply("arith.remui", &[rest, count]));
+            rest = b.apply("arith.divui", &[rest, count]);
+        }
+        b.when(is_inside, |b| {
+            space.run(b, &op.regions[0].blocks[0], &places);
+            if op.has(THREADS) {
+                separate_whole_tiles(b, aliases);
+            }
+        });
+    });
+}
+
+/// A tile's size is an `affine.min` if the last one may be short. The others get a copy of the
+/// code in which the size is a constant, so that their sums can stay in registers.
+fn separate_whole_tiles(b: &mut Builder, aliases: &Aliases) {
+    let whole_size = |op: &Op| {
+        let map = aliases.resolve(op.get("map").filter(|_| op.name == "affine.min")?.text());
+        let results = map.split_once("-> (")?.1.strip_suffix(")>")?;
+        results.split(',').find_map(|it| it.trim().parse::<u64>().ok())
+    };
+    let Some((at, whole)) =
+        b.ops.iter().enumerate().find_map(|(at, op)| Some((at, whole_size(op)?)))
+    else {
+        return;
+    };
+    let (size, rest) = (b.ops[at].results[0], b.ops.split_off(at + 1));
+    let whole = b.index(whole);
+    let is_whole = b.compare(size, Is::Equal, whole);
+    let mut mapping = HashMap::from([(size, whole)]);
+    let copy: Vec<Op> = rest.iter().map(|op| op.duplicate(b.values, &mut mapping)).collect();
+    let arm = |ops: Vec<Op>| {
+        move |b: &mut Builder| {
+            b.ops.extend_from_slice(&ops);
+            Vec::new()
+        }
+    };
+    b.branch(is_whole, &[], &mut arm(copy), &mut arm(rest));
+}
+
+/// Every thread runs the body of a work-group, and takes its share of each inner loop.
+fn launch_groups(b: &mut Builder, mut op: Op) {
+    let is_staged = op.has(STAGED);
+    let inner_loops = op.walk().skip(1).filter(|it| it.name == "scf.forall");
+    let sizes = inner_loops.filter_map(|it| static_counts(it).into_iter().product::<Option<u64>>());
+    let threads =
+        if is_staged { sizes.min() } else { sizes.max() }.unwrap_or(LANES).min(MOST_THREADS);
+    if !is_staged {
+        share_buffers(&mut op, b);
+    }
+    for block in op.blocks_mut() {
+        block.ops = distributed(std::mem::take(&mut block.ops), b, threads, is_staged);
+    }
+    let space = (op.name == "scf.forall").then(|| Space::of(b, &op));
+    let (one, threads) = (b.index(1), b.index(threads));
+    let groups = space.as_ref().map_or(one, |space| space.total(b));
+    launch(b, [groups, one, one], [threads, one, one], |b| match &space {
+        Some(space) => {
+            let group = b.id("gpu.block_id", 0);
+            let places = space.places(b, group);
+            space.run(b, &op.regions[0].blocks[0], &places);
+        }
+        None => b.ops.extend(op.children().filter(|it| it.name != "scf.yield").cloned()),
+    });
+}
+
+/// Moves what a work-group allocates, and each view of it, to workgroup memory.
+fn share_buffers(op: &mut Op, b: &mut Builder) {
+    let mut shared: Vec<Value> = Vec::new();
+    for it in op.walk() {
+        if it.name == "memref.alloc" || (is_view(it) && shared.contains(&it.operands[0])) {
+            shared.push(it.results[0]);
+        }
+    }
+    for value in shared {
+        let space = Some("#gpu.address_space<workgroup>".to_owned());
+        b.values[value] =
+            b.values[value].map_memrefs(&|it| mlir_tree::MemRef { space: space.clone(), ..it });
+    }
+}
+
+fn distributed(ops: Vec<Op>, b: &mut Builder, threads: u64, is_staged: bool) -> Vec<Op> {
+    let outer = std::mem::take(&mut b.ops);
+    let barrier = |b: &mut Builder| b.op("gpu.barrier", &[]).finish();
+    for mut op in ops {
+        if op.name == "scf.forall" {
+            let known = static_counts(&op).into_iter().product::<Option<u64>>();
+            let space = Space::of(b, &op);
+            let (thread, total) = (b.id("gpu.thread_id", 0), space.total(b));
+            let run = |b: &mut Builder, number: Value| {
+                // In a reduction only the last loop has several iterations, and no more than threads.
+                let mut places = vec![b.index(0); space.counts.len() - 1];
+                places.push(number);
+                let places = if is_staged { space.places(b, number) } else { places };
+                space.run(b, &op.regions[0].blocks[0], &places);
+            };
+            match known {
+                Some(total) if total.is_multiple_of(threads) => {
+                    let range = [0, total, threads].map(|it| b.index(it));
+                    b.repeat(range, &[], |b, first, _| {
+                        let number = b.apply("arith.addi", &[first, thread]);
+                        run(b, number);
+                        Vec::new()
+                    });
+                }
+                _ => {
+                    let has_work = b.compare(thread, Is::Less, total);
+                    b.when(has_work, |b| run(b, thread));
+                }
+            }
+            if is_staged {
+                barrier(b);
+            }
+        } else if op.dialect() == "linalg" {
+            barrier(b);
+            let thread = b.id("gpu.thread_id", 0);
+            let is_first = b.compare_with(thread, Is::Equal, 0);
+            b.when(is_first, |b| b.push(op));
+        } else {
+            for block in op.blocks_mut() {
+                block.ops = distributed(std::mem::take(&mut block.ops), b, threads, is_staged);
+            }
+            b.push(op);
+        }
+    }
+    std::mem::replace(&mut b.ops, outer)
+}
