@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # $deps, $root and $target come from setup.sh
-# Makes the tarball, and checks the files that are only used elsewhere.
+# Makes the tarball and the wheel, and checks the files that are only used elsewhere.
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 
@@ -38,4 +38,23 @@ lint_workflows() {
       --no-deps actionlint >&2
   fi
   "$linter" "$root"/.github/workflows/*.yml
+}
+
+# What builds the wheel, and what mypy reads the types of.
+install_python_tools() { install_wheels python-tools hatchling==1.33.0 numpy pytest==9.2.0; }
+
+# build_wheel FOLDER
+build_wheel() {
+  install_python_tools
+  CARGO_TARGET_DIR=$(realpath -m "$target") "$deps/python-tools/bin/pip" wheel --quiet --no-deps \
+    --disable-pip-version-check --wheel-dir "$1" "$root" >&2
+  say "built $(echo "$1"/mgpu_oneapi-"$version"-*.whl)"
+}
+
+lint_python_package() {
+  install_python_tools
+  "$deps/test-tools/bin/ruff" format --check --quiet --no-cache --line-length 100 "$root/python"
+  MYPYPATH=$root/python "$deps/test-tools/bin/mypy" --strict --no-error-summary \
+    --cache-dir "$target/mypy" --python-executable "$deps/python-tools/bin/python" "$root/python"
+  cc -fsyntax-only -Wall -Werror "-I$root/ffi" "$root/python/mgpu_oneapi/glue.c"
 }

@@ -78,6 +78,14 @@ install_the_tarball() {
   tar --extract --file "$tarball" --strip-components=1 --directory "$work/unpacked here"
 }
 
+# The checkout's wheel is installed as the README says, and then replaced by the packaged one.
+install_with_pip() {
+  python3 -m venv "$work/venv"
+  (cd "$checkout" && "$work/venv/bin/pip" install ".[cpu]" pytest==9.2.0 ml_dtypes)
+  env --ignore-environment "$work/venv/bin/mgpu" devices
+  "$work/venv/bin/pip" install --force-reinstall --no-deps "$work"/mgpu_oneapi-*-manylinux_*.whl
+}
+
 install_with_cargo_from_a_path() {
   cargo install --locked --root "$work/cargo-path" --path "$checkout"
 }
@@ -119,8 +127,8 @@ if [[ ! -e $work/installed ]]; then
   export CARGO_TARGET_DIR=$builds
   # Full optimisation would triple the time, and is not what is tested here.
   export CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
-  rm -rf prefix "unpacked here" cargo-path cargo-git fetched crate
-  for name in copy_the_tree install_with_cmake install_the_tarball \
+  rm -rf prefix "unpacked here" cargo-path cargo-git fetched crate venv
+  for name in copy_the_tree install_with_cmake install_the_tarball install_with_pip \
     install_with_cargo_from_a_path use_from_another_crate install_with_cargo_from_git \
     install_with_fetch_content; do
     step "$name"
@@ -132,5 +140,7 @@ remove_sources
 
 # shellcheck source=tests/install/checks.sh
 source "$here/checks.sh"
+# shellcheck source=tests/install/wheel.sh
+source "$here/wheel.sh"
 step compile_ahead_of_time
 for name in $(compgen -A function check_); do step "$name"; done
