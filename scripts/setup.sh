@@ -112,7 +112,8 @@ set_up_rust() {
 
 # apt_install_llvm PACKAGE...: older distributions have no LLVM this new.
 apt_install_llvm() {
-  apt_offers "$1" || die "apt does not offer $1 here. Debian 12 and Ubuntu 26.04 have it." \
+  apt_offers "$1" || die "apt does not offer $1 here. Ubuntu 26.04 has it, and Debian 12 has it" \
+    "in bookworm-security, which must be among apt's sources." \
     "Elsewhere, add the LLVM project's apt repository for version $mlir_version, or put the bin" \
     "folder of an LLVM build on PATH, with mlir-opt, mlir-runner, FileCheck and, for the tests," \
     "mlir-translate and clang-$mlir_version"
