@@ -1,6 +1,7 @@
 //! Tests the `mgpu` tool as a user runs it. What it lowers is tested in `spirv-tests/tool`.
 
 mod cache;
+mod calling;
 mod devices;
 mod inspect;
 mod lowering_errors;

@@ -15,8 +15,8 @@ use mlir_tree::{Attribute, MemRef, Module, Op, Type};
 
 use crate::Entry;
 use crate::emit::element_bytes;
-use crate::linalg::{FREE_WEIGHTS, FREES_BUFFERS, fill};
-use crate::views::declare;
+use crate::linalg::{FREE_WEIGHTS, FREES_BUFFERS, fill, register_arguments};
+use crate::views::{declare, has_op};
 
 pub const FUNCTION: &str = "mgpu_entry";
 pub const INPUT: i32 = 100;
@@ -42,6 +42,18 @@ pub(crate) fn expose(module: &mut Module, entry: Entry) {
             _ => {}
         }
     }
+}
+
+/// A C caller's buffers may be plain host memory, which most GPUs cannot reach.
+pub(crate) fn register_buffers_of_callers(module: &mut Module, names: &[&str]) -> Result<()> {
+    if !has_op(module, "gpu.launch_func") {
+        return Ok(());
+    }
+    let is_exported = |op: &&mut Op| {
+        op.name == "func.func" && op.symbol().is_some_and(|it| names.contains(&&*it))
+    };
+    let mut functions = module.root.children_mut().filter(is_exported);
+    functions.try_for_each(|function| register_arguments(function, &mut module.values, |_| true))
 }
 
 /// Gives `main` its [`symbol`], in a program in the LLVM dialect.

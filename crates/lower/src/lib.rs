@@ -142,6 +142,11 @@ fn follow(
             entry::add_caller(&mut stages.module, name)?;
             stages.run(&passes::of(&["read"]))?;
         }
+        if let (Entry::C(names), true) =
+            (request.entry, position == plan.front_steps && !plan.is_tiled)
+        {
+            stages.rewrite(|module| entry::register_buffers_of_callers(module, names))?;
+        }
         match step.action {
             Action::Passes(choose) => stages.run(&choose(&stages.module, target))?,
             Action::Rewrite(rewrite) => stages.rewrite(rewrite)?,

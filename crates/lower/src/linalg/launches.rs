@@ -153,7 +153,10 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
             let place =
                 if shape[axis] == 1 { first } else { b.apply("arith.addi", &[first, thread]) };
             if !known.is_some_and(|count| count.is_multiple_of(shape[axis])) {
-                let fits = b.compare(place, Is::Less, count);
+                let fits = match (axis, device) {
+                    (0, Device::Cpu) => lane_fits(b, thread, [first, count], block[0]),
+                    _ => b.compare(place, Is::Less, count),
+                };
                 is_inside = b.apply("arith.andi", &[is_inside, fits]);
             }
             places.insert(0, place);
@@ -170,6 +173,15 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
             }
         });
     });
+}
+
+/// Whether `first + thread < end`. Intel's CPU driver makes that plain test the bound of its loop
+/// over threads, and runs the last ones one by one. Between squares, it masks a vector instead.
+fn lane_fits(b: &mut Builder, thread: Value, [first, end]: [Value; 2], threads: Value) -> Value {
+    let left = b.apply("arith.subi", &[end, first]);
+    let left = b.apply("arith.minui", &[left, threads]);
+    let [thread, left] = [thread, left].map(|it| b.apply("arith.muli", &[it, it]));
+    b.compare(thread, Is::Below, left)
 }
 
 /// A tile's size is an `affine.min` if the last one may be short. The others get a copy of the

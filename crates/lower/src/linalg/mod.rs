@@ -17,7 +17,7 @@ use crate::mlir_opt::Stages;
 use crate::passes::{of, when};
 use crate::plan::{Action, Step, rewrite};
 use crate::views::{has_dialect, has_op, has_tensors};
-pub use placement::FREE_WEIGHTS;
+pub use placement::{FREE_WEIGHTS, register_arguments};
 use schedule::Schedule;
 pub use schedule::fill;
 

@@ -3,10 +3,10 @@
 //! What only kernels use is device memory, and constants among that are copied there once. The
 //! rest stays the host's, and is registered for as long as kernels may use it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Ok, Result};
-use mlir_tree::{Attribute, Builder, MemRef, Module, Op, Type, Value};
+use mlir_tree::{Attribute, Builder, MemRef, Module, Op, Type, Value, Values};
 
 use super::schedule::fill;
 use crate::emit::{Emit, Layout, element_bytes};
@@ -98,7 +98,7 @@ impl Weights {
     fn redirect(
         &self,
         function: &mut Op,
-        module_values: &mut mlir_tree::Values,
+        module_values: &mut Values,
         on_device: &HashSet<Value>,
     ) -> Result<()> {
         let place = |op: &Op| {
@@ -178,7 +178,8 @@ pub fn place(module: &mut Module) -> Result<()> {
     let Module { root, values, .. } = module;
     for function in root.children_mut().filter(|op| op.name == "func.func" && op.body().is_some()) {
         let is_entry = is_entry(function);
-        bracket_registrations(function, values, &arguments, is_entry)?;
+        end_registrations(function, values, is_entry)?;
+        register_arguments(function, values, |it| arguments.contains(it))?;
     }
     if weights.bytes > 0 {
         declare(root, weights.functions());
@@ -187,7 +188,7 @@ pub fn place(module: &mut Module) -> Result<()> {
 }
 
 /// The origin of each buffer that one of the ops `names` takes.
-fn origins(root: &Op, names: &[&str]) -> std::collections::HashMap<Value, Value> {
+fn origins(root: &Op, names: &[&str]) -> HashMap<Value, Value> {
     let definitions = root.definitions();
     let operands = root.walk().filter(|op| names.contains(&&*op.name)).flat_map(|op| &op.operands);
     operands.map(|&it| (it, underlying(&definitions, it))).collect()
@@ -211,38 +212,45 @@ fn move_to_device(Module { root, values, .. }: &mut Module, moved: &HashSet<Valu
     })
 }
 
-/// Registers the caller's `arguments`, and undoes each registration where its buffer is freed or
-/// leaves the program: on a GPU it may hold a copy of the buffer.
-fn bracket_registrations(
-    function: &mut Op,
-    values: &mut mlir_tree::Values,
-    arguments: &HashSet<Value>,
-    is_entry: bool,
-) -> Result<()> {
-    let registered = origins(function, &["gpu.host_register"]);
-    let leaving = origins(
-        function,
-        if is_entry { &["memref.dealloc", "func.return"] } else { &["memref.dealloc"] },
-    );
-    let mut b = Builder::new(values, function.location.clone());
-    let entry = &mut function.regions[0].blocks[0];
-    let spans: Vec<Value> = entry
-        .arguments
-        .iter()
-        .filter(|it| arguments.contains(it))
-        .filter_map(|&it| span(&mut b, it))
-        .collect();
-    spans.iter().for_each(|&span| b.op("gpu.host_register", &[span]).finish());
-    entry.ops.splice(..0, b.ops);
-
+/// Undoes each registration where its buffer is freed or leaves the program: on a GPU it may hold a
+/// copy of the buffer.
+fn end_registrations(function: &mut Op, values: &mut Values, is_entry: bool) -> Result<()> {
+    let ends: &[&str] =
+        if is_entry { &["memref.dealloc", "func.return"] } else { &["memref.dealloc"] };
+    let (registered, leaving) =
+        (origins(function, &["gpu.host_register"]), origins(function, ends));
     function.rewrite(values, |op, b| {
-        if matches!(&*op.name, "memref.dealloc" | "func.return") {
+        if ends.contains(&&*op.name) {
             let gone: Vec<_> = op.operands.iter().filter_map(|it| leaving.get(it)).collect();
             let mut ended: Vec<Value> =
                 registered.iter().filter(|it| gone.contains(&it.1)).map(|it| *it.0).collect();
             ended.sort_unstable();
-            ended.extend(spans.iter().filter(|_| op.name == "func.return"));
             ended.into_iter().for_each(|buffer| b.op("gpu.host_unregister", &[buffer]).finish());
+        }
+        b.push(op);
+        Ok(())
+    })
+}
+
+/// Registers the memref arguments that `is_wanted` accepts, for the length of the call.
+pub fn register_arguments(
+    function: &mut Op,
+    values: &mut Values,
+    is_wanted: impl Fn(&Value) -> bool,
+) -> Result<()> {
+    let mut b = Builder::new(values, function.location.clone());
+    let Some(entry) = function.body_mut() else { return Ok(()) };
+    let spans: Vec<Value> = entry
+        .arguments
+        .iter()
+        .filter(|it| is_wanted(it))
+        .filter_map(|&it| span(&mut b, it))
+        .collect();
+    spans.iter().for_each(|&span| b.op("gpu.host_register", &[span]).finish());
+    entry.ops.splice(..0, b.ops);
+    function.rewrite(values, |op, b| {
+        if op.name == "func.return" {
+            spans.iter().for_each(|&span| b.op("gpu.host_unregister", &[span]).finish());
         }
         b.push(op);
         Ok(())

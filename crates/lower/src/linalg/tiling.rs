@@ -14,6 +14,7 @@ const REGISTERS: &str = include_str!("../../schedules/registers.mlir");
 const STAGED_MATMUL: &str = include_str!("../../schedules/staged-matmul.mlir");
 const REDUCE_IN_GROUPS: &str = include_str!("../../schedules/reduce-in-groups.mlir");
 const REDUCE_IN_ONE_GROUP: &str = include_str!("../../schedules/reduce-in-one-group.mlir");
+const PEEL: &str = include_str!("../../schedules/peel.mlir");
 
 /// A staged tile has this many rows and columns, and this depth.
 const STAGED: u64 = 32;
@@ -90,10 +91,12 @@ pub fn reduce_in_groups(stages: &mut Stages) -> Result<()> {
                 if nest.parallel.is_empty() { REDUCE_IN_ONE_GROUP } else { REDUCE_IN_GROUPS };
             let (name, result_tile) =
                 (nest.name(op), format!("{:?}", vec![1; nest.parallel.len()]));
+            let is_ragged = nest.sizes[along].is_none_or(|length| !length.is_multiple_of(threads));
+            let peel = if is_ragged && nest.reductions.len() == 1 { PEEL } else { "" };
             schedule.add_for(
                 op,
                 &name,
-                &[template],
+                &[template, peel],
                 &[("RESULT_TILE", &result_tile), ("REDUCTION_TILE", &format!("{tile:?}"))],
             );
             if nest.parallel.is_empty() {

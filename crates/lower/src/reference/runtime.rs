@@ -34,7 +34,10 @@ pub fn replace(module: &mut Module) -> Result<()> {
             }
             "gpu.wait" | "gpu.host_register" | "gpu.host_unregister" | "gpu.set_default_device" => {
             }
-            _ if op.dialect() == "gpu" || callee(op).is_some_and(|it| it.starts_with("mgpu")) => {
+            _ if op.dialect() == "gpu"
+                || callee(op)
+                    .is_some_and(|it| it.starts_with("mgpu") && !it.starts_with("mgpu_")) =>
+            {
                 return Err(library.refuse(op, "only the runtime library can do this"));
             }
             _ => return Ok(false),
