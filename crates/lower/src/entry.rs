@@ -58,12 +58,14 @@ pub(crate) fn register_buffers_of_callers(module: &mut Module, names: &[&str]) -
 
 /// Gives `main` its [`symbol`], in a program in the LLVM dialect.
 pub(crate) fn rename_main(module: &mut Module) {
-    let (old, new) = (Attribute::symbol(&["main"]), symbol("main"));
+    let new = symbol("main");
     module.root.walk_mut(&mut |op| match &*op.name {
         "llvm.func" if op.symbol().as_deref() == Some("main") => {
             op.set("sym_name", Attribute::string(new))
         }
-        "llvm.call" if op.get("callee") == Some(&old) => {
+        "llvm.call"
+            if op.get("callee").and_then(Attribute::as_symbol).is_some_and(|it| it == ["main"]) =>
+        {
             op.set("callee", Attribute::symbol(&[new]))
         }
         _ => {}

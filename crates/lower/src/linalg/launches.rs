@@ -146,18 +146,23 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
 
     launch(b, grid, block, |b| {
         let (mut places, mut is_inside) = (Vec::new(), b.constant(1, "i1"));
+        let mut columns_left = None;
         for (axis, (&count, known)) in inner.iter().rev().zip(counts.iter().rev()).enumerate() {
             let (group, thread) = (b.id("gpu.block_id", axis), b.id("gpu.thread_id", axis));
             let first = b.apply("arith.muli", &[group, block[axis]]);
             // With no thread's id in it, a CPU's vectoriser sees that the lanes share the place.
             let place =
                 if shape[axis] == 1 { first } else { b.apply("arith.addi", &[first, thread]) };
-            if !known.is_some_and(|count| count.is_multiple_of(shape[axis])) {
-                let fits = match (axis, device) {
-                    (0, Device::Cpu) => lane_fits(b, thread, [first, count], block[0]),
-                    _ => b.compare(place, Is::Less, count),
-                };
-                is_inside = b.apply("arith.andi", &[is_inside, fits]);
+            match known {
+                Some(count) if count.is_multiple_of(shape[axis]) => {}
+                _ if (axis, device) == (0, Device::Cpu) => {
+                    let left = b.apply("arith.subi", &[count, first]);
+                    columns_left = Some((thread, b.apply("arith.minui", &[left, block[0]])));
+                }
+                _ => {
+                    let fits = b.compare(place, Is::Less, count);
+                    is_inside = b.apply("arith.andi", &[is_inside, fits]);
+                }
             }
             places.insert(0, place);
         }
@@ -166,22 +171,29 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
             places.insert(0, b.apply("arith.remui", &[rest, count]));
             rest = b.apply("arith.divui", &[rest, count]);
         }
-        b.when(is_inside, |b| {
-            space.run(b, &op.regions[0].blocks[0], &places);
+        let run = |b: &mut Builder| {
+            let copy = op.duplicate(b.values, &mut HashMap::new());
+            space.run(b, &copy.regions[0].blocks[0], &places);
             if op.has(THREADS) {
                 separate_whole_tiles(b, aliases);
             }
+        };
+        b.when(is_inside, |b| {
+            let Some((thread, left)) = columns_left else { return run(b) };
+            // Intel's CPU driver makes a plain test the bound of its loop over threads, and runs
+            // the last ones one by one. Between squares, it masks a vector instead.
+            let squares = [thread, left].map(|it| b.apply("arith.muli", &[it, it]));
+            let fits = b.compare(squares[0], Is::Below, squares[1]);
+            // Masked stores are slow, so whole groups get code of their own.
+            if counts.last().is_some_and(|count| count.is_none_or(|count| count > shape[0])) {
+                let is_whole = b.compare(left, Is::Equal, block[0]);
+                b.when(is_whole, run);
+                let is_short = b.compare(left, Is::Different, block[0]);
+                return b.when(is_short, |b| b.when(fits, run));
+            }
+            b.when(fits, run);
         });
     });
-}
-
-/// Whether `first + thread < end`. Intel's CPU driver makes that plain test the bound of its loop
-/// over threads, and runs the last ones one by one. Between squares, it masks a vector instead.
-fn lane_fits(b: &mut Builder, thread: Value, [first, end]: [Value; 2], threads: Value) -> Value {
-    let left = b.apply("arith.subi", &[end, first]);
-    let left = b.apply("arith.minui", &[left, threads]);
-    let [thread, left] = [thread, left].map(|it| b.apply("arith.muli", &[it, it]));
-    b.compare(thread, Is::Below, left)
 }
 
 /// A tile's size is an `affine.min` if the last one may be short. The others get a copy of the
