@@ -1,9 +1,11 @@
 """Checks a call's arguments against its signature, and encodes them for glue.c."""
 
+import ctypes
 import functools
 import numbers
 import operator
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,12 @@ from ._views import View, foreign, plain_strides, span
 
 END, INTEGER, FLOAT, ARRAY = range(4)
 HostArray = np.ndarray[Any, Any]
+# NumPy's C ABI puts the data pointer first. Reading it is much faster than `ctypes.data`.
+_DATA_OFFSET = object.__basicsize__
+_word_at = ctypes.c_size_t.from_address
+_probe = np.empty(1)
+if _word_at(id(_probe) + _DATA_OFFSET).value != _probe.ctypes.data:
+    raise ImportError("mgpu_oneapi needs CPython, and NumPy's usual layout of an array")
 
 
 def _fits(of: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -56,6 +64,11 @@ def _plan(
         raise ValueError(f"has the strides {byte_strides}, in bytes")
     low, high = (0, 0) if 0 in shape else span(shape, strides)
     return needs_copy, low * size, (high - low) * size, shape + strides
+
+
+@functools.cache
+def _encoder(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{count}q").pack
 
 
 class Arguments:
@@ -106,7 +119,8 @@ class Arguments:
             if needs_copy:
                 self.stand_ins.append((len(self.arrays), passed))
             self.arrays.append(array)
-        self._describe(passed, passed.ctypes.data if size else 0, low, size, extents)
+        address = _word_at(id(passed) + _DATA_OFFSET).value if size else 0
+        self._describe(passed, address, low, size, extents)
 
     def _add_device_array(self, of: Array, view: View) -> None:
         _check(of, view.dtype, view.shape)
@@ -134,7 +148,7 @@ class Arguments:
                     "two memref arguments overlap, and one must be copied, since it is read-only "
                     "or has another layout than its type; pass a copy, or give the type strides"
                 )
-        return struct.pack(f"{len(self.words) + 1}q", *self.words, END)
+        return _encoder(len(self.words) + 1)(*self.words, END)
 
     def write_back(self) -> None:
         for position, copy in self.stand_ins:
