@@ -146,7 +146,28 @@ set_up_mlir() {
       apt_install_llvm "mlir-$mlir_version-tools" "libmlir-$mlir_version" "llvm-$mlir_version-tools"
     prepend_path PATH "$tools"
   fi
+  [[ ${MGPU_MLIR_VERSION:-$mlir_version} == "$mlir_version" ]] || set_up_other_mlir
   need spirv-as spirv-tools
+}
+
+# Debian sid's MLIR needs a newer libc than the system may have, so each tool gets a script that
+# starts it with the tree's own loader.
+set_up_other_mlir() {
+  local wanted=$MGPU_MLIR_VERSION tool
+  [[ $wanted =~ ^[0-9]+$ ]] || die "MGPU_MLIR_VERSION is a major version, such as 23, not '$wanted'"
+  local tree=$deps/mlir-$wanted-sid
+  local libraries=$tree/usr/lib/x86_64-linux-gnu llvm=$tree/usr/lib/llvm-$wanted
+  unpack_debian "$tree" sid "mlir-$wanted-tools" "libmlir-$wanted"
+  mkdir -p "$tree/tools/bin"
+  ln -sfn "$llvm/lib" "$tree/tools/lib"
+  for tool in mlir-opt mlir-runner mlir-translate; do
+    # shellcheck disable=SC2016 # the script expands these
+    printf '#!/usr/bin/env bash\nexec %q --library-path %q"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" %q "$@"\n' \
+      "$libraries/ld-linux-x86-64.so.2" "$libraries:$llvm/lib" "$llvm/bin/$tool" |
+      install -m 755 /dev/stdin "$tree/tools/bin/$tool"
+  done
+  # In front, even if an earlier `./dev env` has left it further back.
+  set_variable PATH "$tree/tools/bin:$PATH"
 }
 
 # Prints the root of a oneAPI that the caller's environment already names.

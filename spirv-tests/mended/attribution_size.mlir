@@ -1,4 +1,5 @@
 // REQUIRES: llvm-route
+// RUN: mlir-opt %s %{spaces} | mlir-runner %{libraries} | FileCheck %s
 // RUN: mgpu run %s | FileCheck %s
 
 // Three workgroup arrays, 14 KiB in all; the middle one is more than a third of 32 KiB.

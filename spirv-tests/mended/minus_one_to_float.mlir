@@ -1,4 +1,5 @@
 // REQUIRES: llvm-route
+// RUN: mlir-opt %s %{general} | mlir-runner %{libraries} | FileCheck %s
 // RUN: mgpu run %s | FileCheck %s
 
 // The optimiser makes this a signed conversion from i1.

@@ -16,6 +16,8 @@ pub struct Quirks {
     pub fill_grain: Option<usize>,
     /// A struct or an array that is passed by value crashes the compiler.
     pub crashes_on_aggregate_parameters: bool,
+    /// While it optimizes a module, the guard of one kernel can invert that of the next.
+    pub mixes_up_kernels: bool,
     /// System USM does not extend to read-only pages, even for a read.
     pub faults_on_read_only_pages: bool,
     /// Without this build flag, kernels address only the first 4 GB of a block.
@@ -50,6 +52,7 @@ impl Quirks {
         Self {
             runs_kernels_in_waiting_threads: true,
             crashes_on_aggregate_parameters: true,
+            mixes_up_kernels: true,
             ..Self::any_cpu()
         }
     }

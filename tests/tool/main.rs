@@ -6,6 +6,8 @@ mod devices;
 mod inspect;
 mod lowering_errors;
 mod run;
+mod scale;
+mod verify;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -4,6 +4,7 @@
 //! program is a tree of ops, on which rewrites mend what no stock pass does.
 #![forbid(unsafe_code)]
 
+mod culprit;
 mod diagnose;
 mod emit;
 pub mod entry;
@@ -65,6 +66,8 @@ pub struct Request<'a> {
     pub pipeline: Pipeline,
     /// The step after which to stop.
     pub last_step: Option<&'a str>,
+    /// Steps to leave out, which shows what they mend.
+    pub skipped: &'a [String],
     /// Whether to work out [`Lowered::stock_arguments`].
     pub find_stock_arguments: bool,
 }
@@ -146,6 +149,9 @@ fn follow(
             (request.entry, position == plan.front_steps && !plan.is_tiled)
         {
             stages.rewrite(|module| entry::register_buffers_of_callers(module, names))?;
+        }
+        if request.skipped.iter().any(|name| name == step.name) {
+            continue;
         }
         match step.action {
             Action::Passes(choose) => stages.run(&choose(&stages.module, target))?,

@@ -7,7 +7,7 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 use mlir_tree::{Attribute, Module};
 
-use crate::{Lowered, Toolchain, diagnose};
+use crate::{Lowered, Toolchain, culprit, diagnose};
 
 const GENERIC_FORM: [&str; 2] = ["--mlir-print-op-generic", "--mlir-print-debuginfo"];
 /// Some rewrites hide ops from a pass by moving them to a dialect that does not exist.
@@ -51,7 +51,18 @@ impl<'a> Stages<'a> {
     pub fn run(&mut self, passes: &[String]) -> Result<()> {
         if !passes.is_empty() {
             let output = run_passes(self.toolchain, passes, &[], &self.module.to_string())?;
-            self.module = Module::parse(&checked(self.toolchain, output)?)?;
+            let has_crashed = output.status.code().is_none();
+            let text = checked(self.toolchain, output).map_err(|error| {
+                let crashes = |input: &str| {
+                    run_passes(self.toolchain, passes, &[], input)
+                        .is_ok_and(|it| it.status.code().is_none())
+                };
+                match has_crashed.then(|| culprit::find(&self.module, crashes)).flatten() {
+                    Some(culprit) => error.context(format!("cannot lower {culprit}")),
+                    None => error,
+                }
+            })?;
+            self.module = Module::parse(&text)?;
             self.note_passes(passes);
         }
         Ok(())

@@ -14,6 +14,7 @@ pub struct Index<'a> {
     pub words: &'a [u32],
     pub capabilities: Vec<Capability>,
     pub functions: HashMap<u32, Function>,
+    first_function: Option<usize>,
     /// Where each id is defined, in words; 0 if it is not.
     definitions: Vec<u32>,
     /// Ids that an instruction newer than the grammar may define.
@@ -58,7 +59,10 @@ impl<'a> Index<'a> {
                 }
                 Some(Op::Decorate) => index.decorate(instruction)?,
                 Some(Op::GroupDecorate) => index.decorate_group(first, instruction.words_from(2)),
-                Some(Op::Function) => function.extent.start = instruction.start,
+                Some(Op::Function) => {
+                    function.extent.start = instruction.start;
+                    index.first_function.get_or_insert(instruction.start);
+                }
                 Some(Op::FunctionParameter) => function.parameters.push(second),
                 Some(Op::Label) => _ = function.entry.get_or_insert(first),
                 Some(Op::FunctionEnd) => {
@@ -130,6 +134,24 @@ impl<'a> Index<'a> {
 
     pub fn instructions(&self) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
         instructions(self.words)
+    }
+
+    /// The instructions of a function, from `OpFunction` to `OpFunctionEnd`.
+    pub fn body(&self, function: u32) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
+        let (words, extent) =
+            (self.words, self.functions.get(&function).map_or(0..0, |it| it.extent.clone()));
+        let at = move |at: usize| (at < extent.end).then(|| Instruction::at(words, at));
+        std::iter::successors(at(extent.start), move |previous| at(previous.end()))
+    }
+
+    /// The function of the entry point at `position`.
+    pub fn entry_function(&self, position: usize) -> Option<u32> {
+        self.instructions().filter(|it| it.is(Op::EntryPoint)).nth(position).map(|it| it.word(2))
+    }
+
+    /// Whether it stands before all functions.
+    pub fn is_global(&self, instruction: Instruction) -> bool {
+        self.first_function.is_none_or(|first| instruction.start < first)
     }
 
     pub fn definition(&self, id: u32) -> Option<Instruction<'a>> {

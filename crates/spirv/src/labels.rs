@@ -9,7 +9,7 @@ use rspirv::spirv::Op;
 
 use super::grammar::{BOUND, HEADER_WORDS, Instruction, MAX_BOUND, instructions};
 use super::local_memory::DYNAMIC_PREFIX;
-use super::{Error, Result};
+use super::{Error, Result, shared_labels};
 
 /// Renumbers the faulty labels. A module that has none comes back as it is.
 pub fn repair(words: Vec<u32>) -> Result<Vec<u32>> {
@@ -92,18 +92,28 @@ struct Repair {
 
 impl Repair {
     fn renumber(&mut self, function: &[Instruction]) -> Result<()> {
-        // `None` stands for an id that two labels of this function share.
-        let mut new_ids: HashMap<u32, Option<u32>> = HashMap::new();
-        for label in function.iter().filter(|label| label.is(Op::Label)) {
-            if self.faulty.contains(&label.word(1)) {
-                let id = self.words[BOUND];
-                if id == MAX_BOUND {
-                    return Err(beyond_repair("there are no ids left"));
-                }
-                self.words[BOUND] += 1;
-                self.words[label.start + 1] = id;
-                (new_ids.entry(label.word(1)).and_modify(|new| *new = None)).or_insert(Some(id));
+        let labels: Vec<_> = function.iter().filter(|label| label.is(Op::Label)).collect();
+        let mut new_ids: HashMap<u32, u32> = HashMap::new();
+        let mut shared = None;
+        for label in labels.iter().filter(|label| self.faulty.contains(&label.word(1))) {
+            let id = self.words[BOUND];
+            if id == MAX_BOUND {
+                return Err(beyond_repair("there are no ids left"));
             }
+            self.words[BOUND] += 1;
+            self.words[label.start + 1] = id;
+            if new_ids.insert(label.word(1), id).is_some() {
+                shared = Some(label.word(1));
+            }
+        }
+        if let Some(id) = shared {
+            let meanings = shared_labels::resolve(function, |id| self.wide_values.contains(&id)).ok_or_else(|| {
+                beyond_repair(&format!("two labels of one function share the id %{id}, and its branches could mean either"))
+            })?;
+            for (word, block) in meanings {
+                self.words[word] = self.words[labels[block].start + 1];
+            }
+            return Ok(());
         }
         for &instruction in function {
             if instruction.op().is_none()
@@ -115,15 +125,8 @@ impl Repair {
                 )));
             }
             for position in label_operands(instruction, |id| self.wide_values.contains(&id)) {
-                let old = instruction.word(position);
-                match new_ids.get(&old) {
-                    Some(&Some(new)) => self.words[instruction.start + position] = new,
-                    Some(None) => {
-                        return Err(beyond_repair(&format!(
-                            "two labels of one function share the id %{old}"
-                        )));
-                    }
-                    None => {}
+                if let Some(&new) = new_ids.get(&instruction.word(position)) {
+                    self.words[instruction.start + position] = new;
                 }
             }
         }
@@ -148,6 +151,7 @@ impl Repair {
 fn beyond_repair(detail: &str) -> Error {
     Error(format!(
         "the SPIR-V module has clashing label ids that cannot be repaired: {detail}; LLVM 22 \
-         makes these at random, so compile the program again"
+         makes these when one process compiles several modules, so lower the program with `mgpu run`, \
+         or run gpu-module-to-binary on each gpu.module in an mlir-opt of its own"
     ))
 }

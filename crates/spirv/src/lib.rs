@@ -3,6 +3,9 @@
 //! Drivers crash on malformed modules, so every module passes through here first.
 #![forbid(unsafe_code)]
 
+mod alone;
+mod attributions;
+mod booleans;
 mod format;
 mod grammar;
 mod index;
@@ -13,6 +16,7 @@ mod leftovers;
 mod length;
 mod local_memory;
 mod operands;
+mod shared_labels;
 mod stored_pointers;
 mod subgroups;
 #[cfg(test)]
@@ -25,6 +29,7 @@ use std::fmt;
 
 use rspirv::spirv;
 
+pub use attributions::Reach;
 pub use format::{Format, identify};
 pub use kernels::{Kernel, Parameter, ParameterKind};
 pub use length::binary_length;
@@ -91,11 +96,17 @@ impl Module {
     pub fn parse(bytes: &[u8]) -> Result<Module> {
         let words = grammar::decode(bytes)?;
         layout::check(&words)?;
-        let words = leftovers::repair(labels::repair(words)?);
+        Module::of(leftovers::repair(labels::repair(words)?))
+    }
+
+    fn of(words: Vec<u32>) -> Result<Module> {
         let index = index::Index::build(&words)?;
         let types = types::Types::read(&index)?;
         operands::check(&index)?;
         typing::check(&index)?;
+        if let Some(repaired) = booleans::repair(&index)? {
+            return Module::of(repaired);
+        }
         let kernels = kernels::read(&index, &types)?;
         let dynamic_local = local_memory::DynamicVariables::find(&index);
         let capabilities = index.capabilities;
@@ -115,6 +126,34 @@ impl Module {
     /// The declared capabilities, in ascending order.
     pub fn capabilities(&self) -> &[Capability] {
         &self.capabilities
+    }
+
+    /// Whether its kernels share a variable, and so must be built together.
+    pub fn shares_variables(&self) -> Result<bool> {
+        Ok(alone::shares_variables(&index::Index::build(&self.words)?))
+    }
+
+    /// The module with only the kernel at `position`.
+    pub fn alone(&self, position: usize) -> Result<Module> {
+        Module::of(alone::keep_only(&index::Index::build(&self.words)?, position))
+    }
+
+    /// How far the kernel at `position` reaches through each parameter that points to workgroup
+    /// memory, in a block of these sizes.
+    pub fn local_reaches(&self, position: usize, block: [u64; 3]) -> Result<Vec<Reach>> {
+        let index = index::Index::build(&self.words)?;
+        let function = index.entry_function(position).unwrap_or_default();
+        Ok(attributions::measure(&index, &types::Types::read(&index)?, function, block))
+    }
+
+    /// The module in which the kernel at `position` checks its accesses through such parameters,
+    /// against a table that it takes last. `None` if that cannot be done.
+    pub fn with_local_checks(&self, position: usize) -> Result<Option<Module>> {
+        let index = index::Index::build(&self.words)?;
+        let function = index.entry_function(position).unwrap_or_default();
+        attributions::with_checks(&index, &types::Types::read(&index)?, function)
+            .map(Module::of)
+            .transpose()
     }
 
     /// The module with `bytes` of room behind `gpu.dynamic_shared_memory`.

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 const MOST_SHOWN: usize = 5;
+const DEFAULT_TOLERANCE: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
 pub struct Tolerance {
-    pub relative: f64,
+    pub relative: Option<f64>,
     pub absolute: f64,
 }
 
@@ -102,13 +103,17 @@ fn quoted(token: Option<&Token>) -> String {
     token.map_or("nothing".into(), |(Token::Number(text) | Token::Text(text))| format!("`{text}`"))
 }
 
-/// The relative tolerance is not for integers: a large one that is off by one is wrong.
+/// The default tolerance is not for integers: a large one that is off by one is wrong.
 fn agree(device: &str, host: &str, tolerance: Tolerance) -> bool {
     if let (Ok(x), Ok(y)) = (device.parse::<i128>(), host.parse::<i128>()) {
-        return x == y || x.abs_diff(y) as f64 <= tolerance.absolute;
+        let size = x.unsigned_abs().max(y.unsigned_abs()) as f64;
+        return x.abs_diff(y) as f64
+            <= tolerance.absolute.max(tolerance.relative.unwrap_or(0.0) * size);
     }
     let [x, y] = [device, host].map(|it| it.parse::<f64>().unwrap_or(f64::NAN));
-    let allowed = tolerance.absolute.max(tolerance.relative * x.abs().max(y.abs()));
+    let allowed = tolerance
+        .absolute
+        .max(tolerance.relative.unwrap_or(DEFAULT_TOLERANCE) * x.abs().max(y.abs()));
     x == y
         || (x.is_nan() && y.is_nan())
         || (x.is_finite() && y.is_finite() && (x - y).abs() <= allowed)
@@ -150,31 +155,37 @@ fn tokens(line: &str) -> Vec<Token<'_>> {
 mod tests {
     use super::*;
 
-    const LOOSE: Tolerance = Tolerance { relative: 1e-3, absolute: 0.0 };
+    const DEFAULT: Tolerance = Tolerance { relative: None, absolute: 0.0 };
 
     #[test]
     fn floats_have_a_tolerance_and_integers_none() {
-        assert_eq!(compare("( 1.0005, -nan, inf, -0 )", "( 1, nan, inf, 0 )", LOOSE, false), Ok(4));
+        assert_eq!(
+            compare("( 1.00005, -nan, inf, -0 )", "( 1, nan, inf, 0 )", DEFAULT, false),
+            Ok(4)
+        );
         for (device, host) in
             [("1.01", "1"), ("1000001", "1000000"), ("nan", "1"), ("inf", "1e308"), ("0", "1e-8")]
         {
             let expected = format!("line 1, number 1: {device} on the device, {host} on the host");
-            assert_eq!(compare(device, host, LOOSE, false), Err(expected));
+            assert_eq!(compare(device, host, DEFAULT, false), Err(expected));
         }
     }
 
     #[test]
     fn addresses_are_ignored_and_other_text_is_not() {
-        assert_eq!(compare("base@ = 0x10 rank = 1", "base@ = 0x20 rank = 1", LOOSE, false), Ok(1));
-        assert!(compare("bits 0x10", "bits 0x20", LOOSE, false).is_err());
-        assert!(compare("1\n2\n", "1\n", LOOSE, false).is_err());
-        assert!(compare("1 2", "1", LOOSE, false).is_err());
+        assert_eq!(
+            compare("base@ = 0x10 rank = 1", "base@ = 0x20 rank = 1", DEFAULT, false),
+            Ok(1)
+        );
+        assert!(compare("bits 0x10", "bits 0x20", DEFAULT, false).is_err());
+        assert!(compare("1\n2\n", "1\n", DEFAULT, false).is_err());
+        assert!(compare("1 2", "1", DEFAULT, false).is_err());
     }
 
     #[test]
     fn only_threads_may_print_in_any_order() {
-        assert_eq!(compare("t 10\nt 9\n", "t 9\nt 10\n", LOOSE, true), Ok(2));
-        assert!(compare("t 10\nt 9\n", "t 9\nt 10\n", LOOSE, false).is_err());
-        assert!(compare("t 9\nt 9\n", "t 9\nt 10\n", LOOSE, true).is_err());
+        assert_eq!(compare("t 10\nt 9\n", "t 9\nt 10\n", DEFAULT, true), Ok(2));
+        assert!(compare("t 10\nt 9\n", "t 9\nt 10\n", DEFAULT, false).is_err());
+        assert!(compare("t 9\nt 9\n", "t 9\nt 10\n", DEFAULT, true).is_err());
     }
 }

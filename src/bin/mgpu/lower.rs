@@ -30,6 +30,10 @@ pub struct Options {
     /// [default: mlir-opt, else the newest mlir-opt-N, on PATH]
     #[arg(long, value_name = "PROGRAM")]
     mlir_opt: Option<PathBuf>,
+
+    /// Steps to leave out; the result may be wrong
+    #[arg(long, value_name = "STEP,...", value_delimiter = ',', hide = true)]
+    skip: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -51,8 +55,9 @@ impl Options {
         Ok(Toolchain { device: kind_of_device, ..Toolchain::find(self.mlir_opt.as_deref())? })
     }
 
-    pub fn request(&self) -> Request<'static> {
-        Request { pipeline: self.pipeline, progress: Some(progress::report), ..Request::default() }
+    pub fn request(&self) -> Request<'_> {
+        let (pipeline, skipped) = (self.pipeline, &self.skip);
+        Request { pipeline, skipped, progress: Some(progress::report), ..Request::default() }
     }
 }
 

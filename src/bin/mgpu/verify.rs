@@ -21,11 +21,12 @@ pub struct Options {
     #[arg(long, conflicts_with = "print_commands")]
     pub verify: bool,
 
-    /// How far two floats may differ under --verify, as a fraction of the larger
-    #[arg(long, value_name = "FRACTION", default_value_t = 1e-4, requires = "verify", value_parser = not_negative)]
-    tolerance: f64,
+    /// How far two numbers may differ under --verify, as a fraction of the larger
+    /// [default: 1e-4, and 0 for two whole numbers]
+    #[arg(long, value_name = "FRACTION", requires = "verify", value_parser = not_negative)]
+    tolerance: Option<f64>,
 
-    /// How far two floats may differ under --verify, whatever their size
+    /// How far two numbers may differ under --verify, whatever their size
     #[arg(long, value_name = "AMOUNT", default_value_t = 0.0, requires = "verify", value_parser = not_negative)]
     absolute_tolerance: f64,
 }

@@ -26,6 +26,8 @@ const GUARD: u8 = 0xa5;
 const NEW_POISON: u8 = 0xff;
 const FREED_POISON: u8 = 0xdd;
 const BUFFERS_PER_SLAB: usize = 256;
+/// The table of a kernel that checks its local pointers has two words, and one for each parameter.
+pub const MOST_CHECKED_PARAMETERS: usize = GUARD_BYTES / 4 - 2;
 const LEAKS_LISTED: usize = 20;
 
 pub struct Checker {
@@ -165,6 +167,38 @@ impl Checker {
         });
         let (kind, bytes) = (ArgumentKind::Pointer, size_of::<Address>());
         Ok((Argument { kind, bytes, address: record.0 }, watcher))
+    }
+
+    /// As `watch_rules`, for the table by which a kernel checks its accesses through local pointers.
+    pub fn watch_locals(
+        &'static self,
+        kernel: Arc<str>,
+        arguments: &[Argument],
+        other: Option<Watcher>,
+    ) -> Result<(Argument, Watcher)> {
+        let table = self.take_guard_buffer()?;
+        let sizes = arguments.iter().take(MOST_CHECKED_PARAMETERS).map(|it| it.bytes as u32);
+        let words: Vec<u32> = [0, 0].into_iter().chain(sizes).collect();
+        // SAFETY: the buffer has the room, and is ours until it is put back.
+        unsafe { table.pointer::<u32>().copy_from(words.as_ptr(), words.len()) };
+        let watcher: Watcher = Box::new(move |event| {
+            other.map_or(Ok(()), |other| other(event))?;
+            // SAFETY: as above, and the kernel is done.
+            let fault = unsafe { table.pointer::<u32>().read() } as usize;
+            self.guard_buffers.lock().push(table);
+            let Some(index) = fault.checked_sub(1) else { return Ok(()) };
+            let bytes = words.get(2 + index).copied().unwrap_or_default();
+            Err(Error::of(
+                ErrorKind::MemoryFault,
+                format!(
+                    "kernel `{kernel}` went out of bounds of the {bytes} bytes of workgroup memory behind argument {index}"
+                ),
+                "a workgroup attribution's size is not in the module: raise MGPU_LOCAL_MEMORY, use a \
+                 memref.global in address space 3, or lower the program with `mgpu run`",
+            ))
+        });
+        let (kind, bytes) = (ArgumentKind::Pointer, size_of::<Address>());
+        Ok((Argument { kind, bytes, address: table.0 }, watcher))
     }
 
     /// Host USM, because a driver may do a small copy to plain memory at once, after a wait.

@@ -51,7 +51,7 @@ impl Launcher {
             true => (self.dynamic_local_bytes(request).map_err(Obstacle::Refused)?, 0),
             false => (0, shape.local_bytes as u64),
         };
-        let variant = self.programs.variant(module, stream.device, dynamic_bytes);
+        let variant = self.programs.variant(module, function, stream.device, dynamic_bytes);
         let found = instances.iter().position(|instance| instance.variant == variant);
         let (found, last) = (found.ok_or(Obstacle::Unbuilt(variant))?, instances.len() - 1);
         instances.swap(found, last);
@@ -61,7 +61,13 @@ impl Launcher {
         sizes.check(&instance.limits, device)?;
         instance.xe.check_group(shape.group)?;
         let budget = self.programs.settings.local_memory;
-        let needed = instance.size_locals(passed, pointer_bytes, budget, device).max(pointer_bytes);
+        let shared_out = instance.size_locals(passed, pointer_bytes, budget, device);
+        let measure = || module.local_reaches(function, shape.group.map(|size| size as u64));
+        // A pointer that the program passes with a size keeps that size.
+        let first = if pointer_bytes > 0 { passed } else { 0 };
+        let needed = instance
+            .fit_attributions(first, shared_out, (shape.group, measure), device)
+            .max(pointer_bytes);
         if needed > device.local_memory_bytes {
             return Err(Obstacle::Refused(too_much_local_memory(&function.name, needed, device)));
         }

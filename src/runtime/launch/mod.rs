@@ -186,16 +186,29 @@ impl Launcher {
         let is_unbounded = roams || reached.has_other;
         let keys = reached.pins.iter().map(|pin| pin.key());
         let topic = Topic(keys.fold(if is_unbounded { 2 } else { 0 }, usize::wrapping_add));
-        let watcher = self.scheduler.watcher(queue, instance.prints, || Work::Kernel(name.clone()));
-        let (arguments, with_record): (Vec<_>, _);
-        let (command, watcher) = match (self.checker, command) {
-            (Some(checker), Command::Launch(launch)) if instance.xe.reports_faults => {
-                let (record, watcher) = checker.watch_rules(name.clone(), watcher)?;
-                arguments = launch.arguments.iter().copied().chain([record]).collect();
-                with_record = Command::Launch(Launch { arguments: &arguments, ..*launch });
-                (&with_record, Some(watcher))
+        let mut watcher =
+            self.scheduler.watcher(queue, instance.prints, || Work::Kernel(name.clone()));
+        let (mut arguments, with_records): (Vec<_>, _);
+        let (reports_faults, checks_locals) =
+            (instance.xe.reports_faults, instance.variant.checks_locals);
+        let command = match (self.checker, command) {
+            (Some(checker), Command::Launch(launch)) if reports_faults || checks_locals => {
+                arguments = launch.arguments.to_vec();
+                if reports_faults {
+                    let (record, both) = checker.watch_rules(name.clone(), watcher)?;
+                    arguments.push(record);
+                    watcher = Some(both);
+                }
+                if checks_locals {
+                    let (table, both) =
+                        checker.watch_locals(name.clone(), launch.arguments, watcher)?;
+                    arguments.push(table);
+                    watcher = Some(both);
+                }
+                with_records = Command::Launch(Launch { arguments: &arguments, ..*launch });
+                &with_records
             }
-            _ => (command, watcher),
+            _ => command,
         };
         let first = queue.submitted() + 1;
         // SAFETY: the caller's promise.

@@ -12,6 +12,7 @@ use super::{Adapted, Image, Module, Programs};
 use crate::backend::{DeviceIndex, DeviceInfo, DeviceKind, Program, Source, signals};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind, Result};
+use crate::spirv;
 use crate::sync::{Mutex, Rank};
 
 /// A driver holds about this much for each byte of a module: its code in several forms.
@@ -24,6 +25,10 @@ pub struct Variant {
     pub dynamic_local_bytes: u32,
     /// Addresses may be more than 4 GB from a block's start.
     pub large_blocks: bool,
+    /// The one kernel that the build holds, if not all.
+    pub kernel: Option<usize>,
+    /// That kernel checks its accesses to workgroup attributions, against a table that it takes last.
+    pub checks_locals: bool,
 }
 
 pub struct Build {
@@ -61,6 +66,16 @@ fn imex_flags(settings: &Settings, device: &DeviceInfo) -> Option<&'static str> 
     }
 }
 
+/// What `variant` builds, unless that is the whole module.
+fn part_of(
+    module: &spirv::Module,
+    variant: Variant,
+) -> Result<Option<spirv::Module>, spirv::Error> {
+    let Some(kernel) = variant.kernel else { return Ok(None) };
+    let checked = if variant.checks_locals { module.with_local_checks(kernel)? } else { None };
+    checked.as_ref().unwrap_or(module).alone(kernel).map(Some)
+}
+
 impl Programs {
     /// Threads that want the same build wait for one another; other builds go on beside it.
     pub(super) fn program(
@@ -94,7 +109,11 @@ impl Programs {
             profiler.record_build(began, from_disk);
         }
         let fixed = self.devices.info(device).quirks.bytes_per_program;
-        module.bytes.fetch_add(fixed + GROWTH_IN_A_DRIVER * module.image.bytes(), Relaxed);
+        let share = match (&module.image, variant.kernel) {
+            (Image::Spirv(spirv), Some(_)) => module.image.bytes() / spirv.kernels().len(),
+            _ => module.image.bytes(),
+        };
+        module.bytes.fetch_add(fixed + GROWTH_IN_A_DRIVER * share, Relaxed);
         Ok(slot.insert(program.into()).clone())
     }
 
@@ -110,7 +129,14 @@ impl Programs {
         let (context, info) = (visit.context(), self.devices.info(device));
         let mut flags = self.settings.build_flags.as_bytes().to_vec();
         let large_blocks = info.quirks.large_block_flag.filter(|_| variant.large_blocks);
-        for flag in large_blocks.into_iter().chain(imex_flags(self.settings, info)) {
+        // Kernels that share a variable cannot be built apart.
+        let is_at_risk = info.quirks.mixes_up_kernels
+            && variant.kernel.is_none()
+            && matches!(image, Image::Spirv(module) if module.kernels().len() > 1);
+        let unoptimized = is_at_risk.then_some("-cl-opt-disable");
+        for flag in
+            [large_blocks, imex_flags(self.settings, info), unoptimized].into_iter().flatten()
+        {
             flags.push(b' ');
             flags.extend(flag.as_bytes());
         }
@@ -122,6 +148,8 @@ impl Programs {
             }
             Image::Spirv(module) => adapted.map_or(module, |it| it.module_or(module)),
         };
+        let part = part_of(module, variant).map_err(refused)?;
+        let module = part.as_ref().unwrap_or(module);
         let grown = match variant.dynamic_local_bytes {
             0 => None,
             bytes => Some(module.with_dynamic_local_memory(bytes).map_err(refused)?),

@@ -10,6 +10,7 @@ use super::instance::follows_stored_pointers;
 use super::{INDEX_BITS, Image, Instance, Module, Programs, Variant, support};
 use crate::backend::{Argument, ArgumentKind, DeviceIndex, PerDevice, Program};
 use crate::error::{Error, Result};
+use crate::runtime::checker::MOST_CHECKED_PARAMETERS;
 use crate::runtime::handle::{Handle, KernelHandle, Kind, ModuleHandle};
 use crate::spirv;
 use crate::sync::{Mutex, Rank};
@@ -27,6 +28,9 @@ pub struct Function {
     index: usize,
     /// The kernel's `gpu.dynamic_shared_memory` makes the build depend on the launch.
     pub has_dynamic_local_memory: bool,
+    /// It has other kernels beside it, and shares no variable with them.
+    can_be_built_alone: bool,
+    checks_locals: bool,
     /// A bit for each device on which `get_function` has nothing left to do.
     prepared: AtomicU64,
     /// For each device, the driver's kernels. The lock is held from the first argument until the
@@ -48,10 +52,25 @@ impl Module {
         }
     }
 
+    /// How far the kernel reaches through each local pointer, in a block of these sizes.
+    pub fn local_reaches(&self, function: &Function, block: [u64; 3]) -> Vec<spirv::Reach> {
+        match &self.image {
+            Image::Spirv(module) => module.local_reaches(function.index, block).unwrap_or_default(),
+            Image::Native(_) => Vec::new(),
+        }
+    }
+
     #[inline]
     fn handle_of(&self, function: &Function) -> KernelHandle {
         KernelHandle(Handle::new(Kind::Function, self.serial << INDEX_BITS | function.index as u64))
     }
+}
+
+fn can_check_locals(module: &spirv::Module, index: usize) -> bool {
+    let parameters = &module.kernels()[index].parameters;
+    parameters.len() <= MOST_CHECKED_PARAMETERS
+        && parameters.iter().any(|it| it.used && it.kind == spirv::ParameterKind::LocalPointer)
+        && matches!(module.with_local_checks(index), Ok(Some(_)))
 }
 
 impl Functions {
@@ -117,7 +136,12 @@ impl Programs {
         let function = functions.named(name).ok_or_else(|| functions.unknown(name))?;
         let prepared = match function.has_dynamic_local_memory {
             true => self.check_support(module, function, device),
-            false => self.instantiate(module, function, device, self.variant(module, device, 0)),
+            false => self.instantiate(
+                module,
+                function,
+                device,
+                self.variant(module, function, device, 0),
+            ),
         };
         // The launch may come on a stream of a different device, and then it is the judge.
         if self.devices.all().iter().all(|it| it.model == self.devices.info(device).model) {
@@ -145,11 +169,21 @@ impl Programs {
         if kernels.len() >> INDEX_BITS != 0 {
             return Err(Error::new("the module has over a million kernels", "split it"));
         }
+        let separable = match &module.image {
+            Image::Spirv(spirv) if kernels.len() == 1 || spirv.shares_variables() == Ok(false) => {
+                Some(spirv)
+            }
+            _ => None,
+        };
+        let can_be_built_alone = separable.is_some() && kernels.len() > 1;
         let function =
             |(index, (name, has_dynamic_local_memory)): (usize, (String, bool))| Function {
                 name: name.into(),
                 index,
                 has_dynamic_local_memory,
+                can_be_built_alone,
+                checks_locals: self.settings.check
+                    && separable.is_some_and(|it| can_check_locals(it, index)),
                 prepared: AtomicU64::new(0),
                 instances: self
                     .devices
@@ -185,13 +219,18 @@ impl Programs {
     pub fn variant(
         &self,
         module: &Module,
+        function: &Function,
         device: DeviceIndex,
         dynamic_local_bytes: u32,
     ) -> Variant {
         let large_blocks = self.devices.has_large_blocks()
             && self.devices.info(device).quirks.large_block_flag.is_some()
             && matches!(module.image, Image::Spirv(_));
-        Variant { dynamic_local_bytes, large_blocks }
+        let checks_locals = function.checks_locals;
+        let is_alone =
+            function.can_be_built_alone && self.devices.info(device).quirks.mixes_up_kernels;
+        let kernel = (is_alone || checks_locals).then_some(function.index);
+        Variant { dynamic_local_bytes, large_blocks, kernel, checks_locals }
     }
 
     fn check_support(

@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use foldhash::HashMap;
+
 use super::{Variant, XeLaunch};
 use crate::backend::{
     Address, Argument, ArgumentKind, DeviceInfo, Kernel, KernelLimits, RawKernel,
@@ -73,6 +75,8 @@ pub struct Instance {
     /// The parameters that the program must pass; local pointers after them are optional.
     required: usize,
     pub configuration: Option<Configuration>,
+    /// How far the kernel reaches through each local pointer, for each block that it has had.
+    reaches: HashMap<[isize; 3], Vec<spirv::Reach>>,
 }
 
 impl Instance {
@@ -105,12 +109,17 @@ impl Instance {
             limits,
             prints,
             follows_stored_pointers,
-            needs_attention: prints || follows_stored_pointers || is_profiled || xe.reports_faults,
+            needs_attention: prints
+                || follows_stored_pointers
+                || is_profiled
+                || xe.reports_faults
+                || variant.checks_locals,
             xe,
             slots: slots.into(),
             arguments: arguments.into(),
             required,
             configuration: None,
+            reaches: HashMap::default(),
         })
     }
 
@@ -189,6 +198,50 @@ impl Instance {
             };
             argument.bytes = bytes as usize;
             total += bytes;
+        }
+        total
+    }
+
+    /// Follows [`Instance::size_locals`], which gave `total`, and gives the new total. Attributions
+    /// that the kernel is seen to overrun grow, if need be at the cost of the others' shares.
+    pub fn fit_attributions(
+        &mut self,
+        first: usize,
+        total: u64,
+        (group, measure): ([isize; 3], impl FnOnce() -> Vec<spirv::Reach>),
+        device: &DeviceInfo,
+    ) -> u64 {
+        let is_attribution =
+            |&index: &usize| matches!(self.slots[index], Slot::Local { used: true });
+        let attributions: Vec<usize> = (first..self.slots.len()).filter(is_attribution).collect();
+        if attributions.is_empty() {
+            return total;
+        }
+        let reaches = self.reaches.entry(group).or_insert_with(measure);
+        let reach = |index: usize| reaches.get(index).copied().unwrap_or_default();
+        let share = |index: usize| self.arguments[index].bytes as u64;
+        if attributions.iter().all(|&index| reach(index).possible <= share(index)) {
+            return total;
+        }
+        let others = total - attributions.iter().map(|&index| share(index)).sum::<u64>();
+        let room = device.local_memory_bytes.saturating_sub(others);
+        let needs = |bytes: fn(spirv::Reach) -> u64| -> Vec<u64> {
+            let need = |&index: &usize| {
+                bytes(reach(index)).clamp(1, u32::MAX.into()).next_multiple_of(LOCAL_GRAIN)
+            };
+            attributions.iter().map(need).collect()
+        };
+        let possible = Some(needs(|it| it.possible)).filter(|all| all.iter().sum::<u64>() <= room);
+        let needs = possible.unwrap_or_else(|| needs(|it| it.certain));
+        // A dry run misses accesses, so each also gets a part of what is left, up to a share.
+        let spare = room.saturating_sub(needs.iter().sum()) / needs.len() as u64 / LOCAL_GRAIN
+            * LOCAL_GRAIN;
+        let mut total = others;
+        for (index, need) in attributions.into_iter().zip(needs) {
+            let argument = &mut self.arguments[index];
+            argument.bytes += need as usize;
+            argument.bytes = argument.bytes.min((need + spare) as usize);
+            total += argument.bytes as u64;
         }
         total
     }

@@ -15,8 +15,8 @@ pub fn obstacles(module: &Module, kernel: &Kernel, device: &DeviceInfo) -> Vec<E
     if !kernel.imports.is_empty() {
         refuse(
             format!("imports `{}`, which nothing provides", kernel.imports.join("`, `")),
-            "kernels cannot allocate, assert or call host or CUDA libraries; use memref.alloca \
-             for memref.alloc",
+            "kernels cannot allocate, assert or call host or CUDA libraries; `mgpu run` lowers \
+             memref.alloc, cf.assert and the __nv_ math functions without them",
         );
     }
     for capability in module.capabilities() {

@@ -15,9 +15,9 @@ use super::subgroups;
 use crate::mlir_opt::{Stages, checked, run_passes};
 use crate::plan::FIRST_WITH_LLVM_ROUTE;
 use crate::views::{
-    for_each_named, host_ops, is_kernel, object_content, position, targets, with_object_content,
+    for_each_named, host_ops, is_kernel, object_content, targets, with_object_content,
 };
-use crate::{Toolchain, diagnose, passes};
+use crate::{Toolchain, culprit, diagnose, passes};
 
 struct Compiled {
     binary: Op,
@@ -30,7 +30,8 @@ pub fn compile(stages: &mut Stages) -> Result<()> {
     let module = &stages.module;
     let sources: Vec<&Op> = host_ops(&module.root).filter(|op| op.name == "gpu.module").collect();
     let compiled = in_parallel(&sources, |source| {
-        compile_one(stages.toolchain, module, source).with_context(|| describe(module, source))
+        compile_one(stages.toolchain, module, source)
+            .with_context(|| format!("cannot compile {}", culprit::describe(module, source)))
     });
     let mut compiled = compiled.into_iter().collect::<Result<VecDeque<_>>>()?;
     let is_stock = compiled.len() == 1 && !compiled[0].is_patched;
@@ -47,14 +48,6 @@ pub fn compile(stages: &mut Stages) -> Result<()> {
         })
     };
     if is_stock { replace(&mut stages.module) } else { stages.rewrite(replace) }
-}
-
-fn describe(module: &Module, source: &Op) -> String {
-    let kernels = source.children().filter(|op| is_kernel(op)).map(|kernel| {
-        let name = kernel.symbol().unwrap_or_default();
-        format!("@{name} ({})", position(&module.aliases, kernel))
-    });
-    format!("cannot compile the kernel {}", kernels.collect::<Vec<_>>().join(", "))
 }
 
 fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Compiled> {

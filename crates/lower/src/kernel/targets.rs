@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Ok, Result};
 use mlir_tree::{Aliases, Attribute, Module, Op};
 
+use crate::mlir_opt::Stages;
+use crate::passes;
 use crate::views::{self, callee, for_each_named, is_kernel, reached_functions, refusal, targets};
 
 const OTHER_VENDORS: [&str; 4] = ["nvgpu", "nvvm", "amdgpu", "rocdl"];
@@ -19,7 +21,7 @@ pub fn retarget(Module { root, aliases, .. }: &mut Module) -> Result<()> {
         // It chooses among the objects of the targets that are dropped here.
         scope.remove("offloadingHandler");
         match own {
-            Some(target) => scope.set("targets", format!("[{}]", unoptimized(&target))),
+            Some(target) => scope.set("targets", format!("[{target}]")),
             None => _ = scope.remove("targets"),
         }
         // Later steps need each kernel whole.
@@ -29,9 +31,22 @@ pub fn retarget(Module { root, aliases, .. }: &mut Module) -> Result<()> {
 }
 
 /// The optimizer makes types and ops that the SPIR-V back end gets wrong. Drivers have their own.
-fn unoptimized(target: &Attribute) -> String {
-    let others = target.parameters().into_iter().filter(|it| !it.text().starts_with("O ="));
-    format!("#xevm.target<O = 0{}>", others.map(|it| format!(", {it}")).collect::<String>())
+pub fn turn_off_optimizer(stages: &mut Stages) -> Result<()> {
+    let change = |module: &mut Module| {
+        for_each_named(&mut module.root, "gpu.module", &mut |scope| {
+            let parameters = targets(scope).first().map(Attribute::parameters).unwrap_or_default();
+            let others = parameters.iter().filter(|it| !it.text().starts_with("O ="));
+            let others: String = others.map(|it| format!(", {it}")).collect();
+            scope.set("targets", format!("[#xevm.target<O = 0{others}>]"));
+            Ok(())
+        })
+    };
+    if stages.module.ops().any(|op| !targets(op).is_empty()) {
+        return stages.rewrite(change);
+    }
+    // The pass does the same, and would take a process.
+    stages.note_passes(&passes::of(&["attach-xevm-unoptimized"]));
+    change(&mut stages.module)
 }
 
 fn refuse_recursion(scope: &Op, aliases: &Aliases) -> Result<()> {

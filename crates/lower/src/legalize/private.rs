@@ -52,6 +52,8 @@ pub fn reserve(function: &mut Op, values: &mut Values, aliases: &Aliases) -> Res
         for mut op in block.ops.extract_if(.., |op| op.name == "llvm.alloca") {
             let element = op.get("elem_type").cloned().unwrap_or_default();
             op.set("elem_type", format!("!llvm.array<{} x {element}>", counts[&op.results[0]]));
+            // Intel's CPU driver crashes on a variable that asks for more than its type needs.
+            op.remove("alignment");
             op.operands = vec![b.integer(1, "i32")];
             b.push(op);
         }

@@ -18,6 +18,11 @@ pub const LLVM: &[Step] = &[
         "drop other vendors' targets, and refuse their ops and recursion",
         targets::retarget,
     ),
+    Step {
+        name: "unoptimized",
+        purpose: "keep LLVM's optimizer away from the kernels",
+        action: Action::Custom(targets::turn_off_optimizer),
+    },
     rewrite(
         "kernel-memory",
         "give workgroup and private memory a size and an address space",
@@ -60,7 +65,7 @@ pub const LLVM: &[Step] = &[
         purpose: "convert kernels and host code to the LLVM dialect, and inline the kernels' calls",
         action: Action::Passes(|module, _| {
             let kernels = [
-                when(lacks_target(module), &["attach-xevm-unoptimized"]),
+                when(lacks_target(module), &["attach-xevm"]),
                 of(&["expand-arith", "kernels-to-llvm"]),
                 when(views::has_dialect(module, "xevm"), &["xevm-to-llvm"]),
             ];

@@ -17,6 +17,12 @@ pub fn check(bytes: &[u8]) -> bool {
     assert_eq!(again.words(), module.words(), "a repair needs repairing");
     assert_eq!(again.kernels(), module.kernels());
 
+    if !module.kernels().is_empty() {
+        // These may refuse a damaged module, and must not panic or hang on one.
+        let _ = (module.alone(0), module.shares_variables());
+        let _ = (module.local_reaches(0, [2, 1, 1]), module.with_local_checks(0));
+    }
+
     if let Ok(grown) = module.with_dynamic_local_memory(1000) {
         let grown = reparse(&grown).expect("a grown module is refused");
         for (after, before) in grown.kernels().iter().zip(module.kernels()) {

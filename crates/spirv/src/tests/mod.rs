@@ -1,5 +1,7 @@
 //! The `.spv` files here are MLIR 22's output. Other modules are assembled with `spirv-as`.
 
+mod attributions;
+mod booleans;
 mod invariants;
 mod mutations;
 mod reading;

@@ -42,8 +42,75 @@ fn only_label_operands_are_renumbered() {
 }
 
 #[test]
-fn two_labels_with_one_id_are_refused() {
-    assert_refused(&with_labels(&[(1001, 1002)]), "cannot be repaired");
+fn two_labels_that_could_be_swapped_are_refused() {
+    assert_refused(&with_labels(&[(1001, 1002)]), "in an mlir-opt of its own");
+}
+
+/// Two nested loops, in the blocks 1001 to 1006.
+const LOOPS: &str = "%zero = OpConstant %i32 0 %k = OpFunction %void None %nullary
+    %1001 = OpLabel OpBranch %1002
+    %1002 = OpLabel %i = OpPhi %i32 %zero %1001 %nexti %1005 %morei = OpULessThan %bool %i %one OpBranchConditional %morei %1003 %1006
+    %1003 = OpLabel %j = OpPhi %i32 %i %1002 %nextj %1004 %morej = OpULessThan %bool %j %one OpBranchConditional %morej %1004 %1005
+    %1004 = OpLabel %nextj = OpIAdd %i32 %j %one OpBranch %1003
+    %1005 = OpLabel %nexti = OpIAdd %i32 %j %i OpBranch %1002
+    %1006 = OpLabel OpReturn OpFunctionEnd";
+
+#[test]
+fn two_labels_with_one_id_get_their_own_branches_back() {
+    // Each label as the number of its block.
+    let numbered = |words: &[u32]| {
+        let labels =
+            Vec::from_iter(instructions(words).filter(|it| it.is(Op::Label)).map(|it| it.word(1)));
+        Vec::from_iter(
+            words[5..].iter().map(|word| labels.iter().position(|it| it == word).ok_or(*word)),
+        )
+    };
+    let sound = to_words(&module("", LOOPS));
+    let mut repaired = 0;
+    for (first, second) in
+        (1001..1006).flat_map(|first| (first + 1..=1006).map(move |it| (first, it)))
+    {
+        let clashing =
+            Vec::from_iter(sound.iter().map(|&word| if word == second { first } else { word }));
+        if let Ok(module) = Module::parse(&to_bytes(&clashing)) {
+            assert_eq!(numbered(module.words()), numbered(&sound), "{first} and {second}");
+            repaired += 1;
+        }
+    }
+    // Of the 15 pairs, two can be read in two sound ways.
+    assert_eq!(repaired, 13);
+}
+
+#[test]
+fn a_kernel_alone_keeps_what_it_calls() {
+    let two_kernels = |second: &str| {
+        let rest = format!(
+            "%shared = OpVariable %global CrossWorkgroup
+             %helper = OpFunction %void None %nullary %h = OpLabel OpStore %shared %one OpReturn OpFunctionEnd
+             %k = OpFunction %void None %nullary %a = OpLabel %x = OpFunctionCall %void %helper OpReturn OpFunctionEnd
+             %other = OpFunction %void None %nullary %b = OpLabel {second} OpReturn OpFunctionEnd"
+        );
+        let names = r#"%shared OpEntryPoint Kernel %other "other" OpExecutionMode %k LocalSize 1 2 3 OpName %x "x""#;
+        Module::parse(&module(names, &rest)).unwrap()
+    };
+    let whole = two_kernels("");
+    for (position, functions) in [(0, 2), (1, 1)] {
+        let alone = whole.alone(position).unwrap();
+        assert_valid(alone.words());
+        assert_eq!(alone.kernels(), &whole.kernels()[position..=position]);
+        assert_eq!(instructions(alone.words()).filter(|it| it.is(Op::Function)).count(), functions);
+    }
+    assert_eq!(whole.shares_variables(), Ok(false));
+    assert_eq!(two_kernels("%y = OpLoad %i32 %shared").shares_variables(), Ok(true));
+}
+
+#[test]
+fn a_subgroup_size_replaces_the_old_one() {
+    let kernel = "%k = OpFunction %void None %nullary %a = OpLabel OpReturn OpFunctionEnd";
+    for modes in ["", "OpExecutionMode %k SubgroupSize 16"] {
+        let changed = crate::with_subgroup_size(&module(modes, kernel), "k", 32).unwrap();
+        assert_eq!(Module::parse(&changed).unwrap().kernels()[0].required_subgroup, Some(32));
+    }
 }
 
 #[test]

@@ -24,7 +24,8 @@ pub fn key(source: &Source, toolchain: &Toolchain, request: Request) -> [u8; 32]
     let stamp = |path: &Path| fs::metadata(path).ok().map(|it| (it.len(), it.modified().ok()));
     let tools = [env::current_exe().unwrap_or_default(), toolchain.mlir_opt.clone()]
         .map(|it| (stamp(&it), it));
-    let choices = (request.pipeline as u8, request.entry, toolchain.device() == Device::Cpu);
+    let choices =
+        (request.pipeline as u8, request.skipped, request.entry, toolchain.device() == Device::Cpu);
     let mut hasher = blake3::Hasher::new();
     hasher.update(format!("{tools:?} {choices:?} {:?}\0", source.name).as_bytes());
     hasher.update(&source.bytes).finalize().into()

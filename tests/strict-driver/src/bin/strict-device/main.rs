@@ -3,6 +3,7 @@
 //! As a process of its own, it has none of the host's memory but what the driver grants.
 
 mod pages;
+mod parts;
 #[path = "../../protocol.rs"]
 mod protocol;
 
@@ -27,7 +28,7 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 struct Cpu {
     context: Context,
     queue: CommandQueue,
-    modules: HashMap<usize, Module>,
+    modules: HashMap<usize, HashMap<String, Kernel>>,
 }
 
 struct Module {
@@ -74,11 +75,15 @@ impl Cpu {
             Request::Compile { spirv, flags } => return self.compile(&spirv, &flags),
             Request::Load { module, program } => {
                 let devices = self.context.devices();
-                // SAFETY: the device is the context's.
-                let program =
-                    unsafe { Program::create_from_binary(&self.context, devices, &[&program]) };
-                let built = self.build(program?, "")?;
-                self.modules.insert(module, built);
+                let mut kernels = HashMap::new();
+                for binary in borsh::from_slice::<Vec<Vec<u8>>>(&program)? {
+                    // SAFETY: the device is the context's.
+                    let part =
+                        unsafe { Program::create_from_binary(&self.context, devices, &[&binary]) };
+                    // A kernel keeps its program alive.
+                    kernels.extend(self.build(part?, "")?.kernels);
+                }
+                self.modules.insert(module, kernels);
             }
             Request::Unload { module } => drop(self.modules.remove(&module)),
             Request::Launch(dispatch) => self.launch(&dispatch)?,
@@ -97,20 +102,23 @@ impl Cpu {
     }
 
     fn compile(&self, spirv: &[u8], flags: &str) -> Outcome<Reply> {
-        let module = self.build(Program::create_from_il(&self.context, spirv)?, flags)?;
-        let mut local_memory = Vec::new();
-        for (name, kernel) in &module.kernels {
-            let size = kernel.get_local_mem_size(self.context.default_device())?;
-            local_memory.push((name.clone(), size as u32));
+        let (mut binaries, mut local_memory) = (Vec::new(), Vec::new());
+        for part in parts::safe_to_build(spirv) {
+            let module = self.build(Program::create_from_il(&self.context, &part)?, flags)?;
+            for (name, kernel) in &module.kernels {
+                let size = kernel.get_local_mem_size(self.context.default_device())?;
+                local_memory.push((name.clone(), size as u32));
+            }
+            binaries.push(module.program.get_binaries()?.remove(0));
         }
         local_memory.sort();
-        Ok(Reply::Compiled { program: module.program.get_binaries()?.remove(0), local_memory })
+        Ok(Reply::Compiled { program: borsh::to_vec(&binaries)?, local_memory })
     }
 
     fn launch(&self, dispatch: &Dispatch) -> Outcome<()> {
         dispatch.revoke.iter().for_each(pages::unmap);
         dispatch.grant.iter().for_each(pages::map);
-        let kernel = &self.modules[&dispatch.module].kernels[&dispatch.kernel];
+        let kernel = &self.modules[&dispatch.module][&dispatch.kernel];
         let _asking = pages::AskOnFault::begin();
         // SAFETY: the driver has checked the arguments against the signature, and sizes have three
         // dimensions. A pointer that the kernel must not follow faults.
