@@ -12,7 +12,7 @@ pub struct Tolerance {
 }
 
 /// For floats. Integers must be equal, unless a tolerance is given.
-pub const DEFAULT: f64 = 1e-4;
+const DEFAULT: f64 = 1e-4;
 
 /// By how many times its allowance `got` is off.
 fn excess(got: Number, expected: Number, tolerance: Tolerance) -> f64 {

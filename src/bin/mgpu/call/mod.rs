@@ -238,10 +238,7 @@ impl Call<'_> {
         };
         let given = self.verify.tolerance();
         let tolerance = Tolerance {
-            relative: self
-                .options
-                .rtol
-                .or((given.relative != difference::DEFAULT).then_some(given.relative)),
+            relative: self.options.rtol.or(given.relative),
             absolute: self.options.atol.or((given.absolute > 0.0).then_some(given.absolute)),
         };
         for (at, (device, host)) in on_device.results.iter().zip(&on_host.results).enumerate() {
