@@ -126,6 +126,8 @@ def time_model(make, folder):
 
 
 def main():
+    # On several cores, CPU time would also count threads that spin, or that share a core's units.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     works = [(time_operation, it) for it in operations.OPERATIONS]
     works += [(time_model, it) for it in [models.resnet_18, models.minilm_l6]]
     for run, work in works:

@@ -22,9 +22,10 @@ const STAGED_ROWS_PER_THREAD: u64 = 8;
 
 impl Device {
     /// The results that one thread sums at once, best first. On a CPU, 16 lanes of 6 fill 12 of
-    /// AVX2's 16 registers.
-    fn rows_per_thread(self) -> &'static [u64] {
+    /// AVX2's 16 registers; a window, which the driver unrolls, needs more of them for itself.
+    fn rows_per_thread(self, has_window: bool) -> &'static [u64] {
         match self {
+            Device::Cpu if has_window => &[4, 3],
             Device::Cpu => &[6, 5, 4],
             Device::Gpu => &[8, 6, 4],
         }
@@ -196,7 +197,7 @@ fn schedule_op(schedule: &mut Schedule, op: &mut Op, nest: &Nest, device: Device
             ],
         );
     }
-    let choices = device.rows_per_thread();
+    let choices = device.rows_per_thread(nest.reductions.len() > 1);
     let rows = match reusing.and_then(|at| nest.sizes[at]) {
         Some(size @ 1..) if size <= choices[0] => size,
         Some(size) => {
