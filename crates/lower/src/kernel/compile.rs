@@ -78,7 +78,7 @@ fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Co
 /// The kernels whose subgroup size is not the one that the XeVM target forces on all.
 fn subgroup_sizes(source: &Op) -> Vec<(String, u32)> {
     let kernels = source.children().filter(|op| is_kernel(op) && op.name == "llvm.func");
-    let sizes = kernels.filter_map(|op| Some((op.symbol()?, op.integer(subgroups::SIZE)?)));
+    let sizes = kernels.filter_map(|op| Some((op.symbol()?, subgroups::size_of(op)?)));
     sizes.filter(|it| it.1 != subgroups::XE_SIZE).map(|(name, size)| (name, size as u32)).collect()
 }
 

@@ -11,6 +11,8 @@ use crate::views::{
 };
 
 pub const SIZE: &str = "intel_reqd_sub_group_size";
+/// A copy of that attribute, which MLIR 23 drops when it converts a kernel.
+const CHOSEN: &str = "mgpu.subgroup_size";
 /// Marks a kernel whose subgroups must be runs of consecutive threads, as under CUDA.
 pub const CONSECUTIVE: &str = "mgpu.consecutive_lanes";
 
@@ -18,6 +20,11 @@ pub const CONSECUTIVE: &str = "mgpu.consecutive_lanes";
 pub const WARP: i128 = 32;
 /// What the XeVM target gives every kernel, and Xe ops are written for.
 pub const XE_SIZE: i128 = 16;
+
+/// The subgroup size of a kernel, in any dialect, if it has one.
+pub fn size_of(kernel: &Op) -> Option<i128> {
+    kernel.integer(CHOSEN).or(kernel.integer(SIZE))
+}
 
 /// A kernel that cannot tell one size from another is left as it is.
 pub fn choose_sizes(Module { root, aliases, .. }: &mut Module) -> Result<()> {
@@ -52,6 +59,7 @@ pub fn choose_sizes(Module { root, aliases, .. }: &mut Module) -> Result<()> {
         for (kernel, choice) in scope.children_mut().filter(|op| is_kernel(op)).zip(choices) {
             if let Some((size, is_xe)) = choice {
                 kernel.set(SIZE, format!("{size} : i32"));
+                kernel.set(CHOSEN, format!("{size} : i32"));
                 if !is_xe {
                     kernel.set(CONSECUTIVE, "");
                 }

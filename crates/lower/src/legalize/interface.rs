@@ -162,7 +162,7 @@ fn adapt_kernel(
     if !calls(kernel, "_Z7barrierj") {
         stop_after_failures(kernel);
     }
-    let subgroup_size = kernel.integer(subgroups::SIZE).unwrap_or(subgroups::XE_SIZE);
+    let subgroup_size = subgroups::size_of(kernel).unwrap_or(subgroups::XE_SIZE);
     kernel.rewrite(values, |op, b| {
         let dimension = op.operands.first().and_then(|it| constants.get(it)).map(|&it| it as usize);
         let value = match (callee(&op).as_deref(), shape.zip(dimension)) {
