@@ -105,7 +105,7 @@ fn entry_points_are_chosen_and_checked() {
     scratch
         .mgpu(&["run", "p.mlir"])
         .fails_with(&["no function @main", "--entry-point: @takes, @answer"]);
-    scratch.mgpu(&["run", "p.mlir", "-e", "takes"]).fails_with(&["(i32) -> ()", "no arguments"]);
+    scratch.mgpu(&["run", "p.mlir", "-e", "takes"]).fails_with(&["1 argument(s) (i32)", "--input"]);
 }
 
 #[test]
