@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::runtime::{Runtime, Stream};
 use crate::sync::Mutex;
 
+/// A buffer that is read on ever new streams forgets the idle ones, once it has this many.
+const RECENT_READERS: usize = 16;
+
 /// Elements in a device's own memory. [`Stream`](super::Stream) makes, fills and reads it.
 ///
 /// Any stream may use it with no further care: a read waits for the last write, and a write for all
@@ -45,8 +48,8 @@ pub struct ViewMut<'a, T> {
 pub(super) struct Users {
     /// Behind every use before its last write.
     writer: Stream,
-    /// The other streams that have read since.
-    readers: Mutex<Vec<Stream>>,
+    /// The other streams that have read since, each with the thread that added it.
+    readers: Mutex<Vec<(Stream, libc::pthread_t)>>,
     has_readers: std::sync::atomic::AtomicBool,
 }
 
@@ -58,11 +61,27 @@ impl Users {
     }
 
     fn add_reader(&self, runtime: &Runtime, stream: Stream) -> Result<()> {
-        if self.readers.lock().iter().any(|reader| reader.handle == stream.handle) {
+        // SAFETY: the call has no precondition.
+        let thread = unsafe { libc::pthread_self() };
+        let is_this = |it: &(Stream, _)| (it.0.handle, it.1) == (stream.handle, thread);
+        if self.readers.lock().iter().rev().take(RECENT_READERS).any(is_this) {
             return Ok(());
         }
         runtime.scheduler.queue_wait(stream, runtime.scheduler.end_of(self.writer)?)?;
-        self.readers.lock().push(stream);
+        let mut readers = self.readers.lock();
+        if readers.len() >= RECENT_READERS && readers.len().is_power_of_two() {
+            // Another thread's reader may look idle only because its command is still to come.
+            let mut own: Vec<_> = readers.extract_if(.., |it| it.1 == thread).collect();
+            drop(readers);
+            own.retain(|it| {
+                runtime.scheduler.find(it.0).is_some_and(|it| !it.queue().is_known_idle())
+            });
+            own.sort_by_key(|it| it.0.handle.as_raw());
+            own.dedup_by_key(|it| it.0.handle);
+            readers = self.readers.lock();
+            readers.append(&mut own);
+        }
+        readers.push((stream, thread));
         self.has_readers.store(true, std::sync::atomic::Ordering::Relaxed);
         Ok(())
     }
@@ -75,7 +94,7 @@ impl Users {
     }
 
     fn take_over(&mut self, runtime: &Runtime, stream: Stream) -> Result<()> {
-        let readers = self.readers.lock().clone();
+        let readers: Vec<_> = self.readers.lock().iter().map(|it| it.0).collect();
         for user in readers.into_iter().chain([self.writer]).filter(|it| it.handle != stream.handle)
         {
             runtime.scheduler.queue_wait(stream, runtime.scheduler.end_of(user)?)?;

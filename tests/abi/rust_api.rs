@@ -124,6 +124,8 @@ fn buffers_order_the_streams_that_use_them() -> Outcome {
         reader.launch(&slow, ONE, (&mut delay, 0, SLOW_ROUNDS))?;
         reader.launch(&copy, ONE, (&mut seen, &data))?;
     }
+    // Enough other readers for the idle ones to be forgotten.
+    (0..40).try_for_each(|_| stream().download(&data).map(drop))?;
     overwriter.write(&mut data, &[6, 6])?;
     assert_eq!(overwriter.download(&data)?, [6, 6]);
     drop(data);
