@@ -62,7 +62,10 @@ fn cases(backend: &str) -> Vec<(Case, Check)> {
             (case!(native).suffixed("foreign"), |it| {
                 it.run_native("tgllp").assert_error(&["refused the native binary", "ocloc"]);
             }),
-            (wrapped(case!(native)), |it| it.run_native(it.product).assert_clean()),
+            // SYCL's second adapter cannot create a context under such a loader.
+            (wrapped(case!(native)).env("SYCL_UR_USE_LEVEL_ZERO_V2", "0"), |it| {
+                it.run_native(it.product).assert_clean()
+            }),
             (wrapped(case!(every_command)), clean),
         ]);
     }
