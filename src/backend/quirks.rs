@@ -18,6 +18,8 @@ pub struct Quirks {
     pub crashes_on_aggregate_parameters: bool,
     /// While it optimizes a module, the guard of one kernel can invert that of the next.
     pub mixes_up_kernels: bool,
+    /// When it runs threads side by side, it gets private arrays and chosen lanes wrong.
+    pub vectorizes_wrongly: bool,
     /// System USM does not extend to read-only pages, even for a read.
     pub faults_on_read_only_pages: bool,
     /// Without this build flag, kernels address only the first 4 GB of a block.
@@ -53,6 +55,7 @@ impl Quirks {
             runs_kernels_in_waiting_threads: true,
             crashes_on_aggregate_parameters: true,
             mixes_up_kernels: true,
+            vectorizes_wrongly: true,
             ..Self::any_cpu()
         }
     }

@@ -24,6 +24,7 @@ mod tests;
 mod types;
 mod typing;
 mod usage;
+mod vectorizer;
 
 use std::fmt;
 
@@ -136,6 +137,11 @@ impl Module {
     /// The module with only the kernel at `position`.
     pub fn alone(&self, position: usize) -> Result<Module> {
         Module::of(alone::keep_only(&index::Index::build(&self.words)?, position))
+    }
+
+    /// The module without the forms that Intel's CPU driver miscompiles, if it has any.
+    pub fn safe_to_vectorize(&self) -> Result<Option<Module>> {
+        vectorizer::sidestep(&index::Index::build(&self.words)?)?.map(Module::of).transpose()
     }
 
     /// How far the kernel at `position` reaches through each parameter that points to workgroup

@@ -150,6 +150,9 @@ impl Programs {
         };
         let part = part_of(module, variant).map_err(refused)?;
         let module = part.as_ref().unwrap_or(module);
+        let safe = info.quirks.vectorizes_wrongly.then(|| module.safe_to_vectorize());
+        let safe = safe.transpose().map_err(refused)?.flatten();
+        let module = safe.as_ref().unwrap_or(module);
         let grown = match variant.dynamic_local_bytes {
             0 => None,
             bytes => Some(module.with_dynamic_local_memory(bytes).map_err(refused)?),

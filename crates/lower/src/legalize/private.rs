@@ -47,20 +47,12 @@ pub fn reserve(function: &mut Op, values: &mut Values, aliases: &Aliases) -> Res
             counts.insert(op.results[0], count.max(1));
         }
     }
-    let is_pointer = |value: &Value| values[*value].pointer_space().is_some();
-    let selected = function.walk().filter(|op| op.name == "llvm.select").map(|op| op.results[0]);
-    let chooses_pointers = selected.chain(bounds.sources.into_keys()).any(|it| is_pointer(&it));
     let mut b = Builder::new(values, function.location.clone());
     for block in function.blocks_mut() {
         for mut op in block.ops.extract_if(.., |op| op.name == "llvm.alloca") {
             let element = op.get("elem_type").cloned().unwrap_or_default();
             let array = format!("!llvm.array<{} x {element}>", counts[&op.results[0]]);
-            // Intel's CPU driver interleaves the plain arrays of several threads, and then reads
-            // the wrong element through a pointer that each thread chooses. It leaves structs alone.
-            op.set(
-                "elem_type",
-                if chooses_pointers { format!("!llvm.struct<({array}, i8)>") } else { array },
-            );
+            op.set("elem_type", array);
             // Intel's CPU driver crashes on a variable that asks for more than its type needs.
             op.remove("alignment");
             op.operands = vec![b.integer(1, "i32")];

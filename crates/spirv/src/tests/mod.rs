@@ -8,6 +8,7 @@ mod reading;
 mod reflection;
 mod repairs;
 mod stored_pointers;
+mod vectorizer;
 
 use std::io::Write;
 use std::process::{Command, Output, Stdio};

@@ -1,5 +1,4 @@
-//! Keeps a fault of Intel's CPU driver, which no GPU has, out of the mock's results: a guard
-//! `n - id > 0` in one kernel inverts `id < n` in a later kernel of its module.
+//! Keeps the faults of Intel's CPU driver, which no GPU has, out of the mock's results.
 
 use std::collections::HashSet;
 
@@ -11,14 +10,17 @@ const SUBTRACT: u32 = 130;
 
 /// The module, or a module for each of its kernels.
 pub fn safe_to_build(spirv: &[u8]) -> Vec<Vec<u8>> {
-    let split = |module: Module| {
+    let Ok(module) = Module::parse(spirv) else { return vec![spirv.into()] };
+    let bytes = |it: &Module| it.words().iter().flat_map(|word| word.to_le_bytes()).collect();
+    let safe = module.safe_to_vectorize().ok().flatten();
+    let module = safe.as_ref().unwrap_or(&module);
+    let split = || {
+        // A guard `n - id > 0` in one kernel inverts `id < n` in a later kernel of its module.
         let is_at_risk = module.kernels().len() > 1 && subtracts_an_id(module.words());
         (is_at_risk && module.shares_variables() == Ok(false)).then_some(())?;
-        let bytes =
-            |part: Module| part.words().iter().flat_map(|word| word.to_le_bytes()).collect();
-        (0..module.kernels().len()).map(|at| module.alone(at).ok().map(bytes)).collect()
+        (0..module.kernels().len()).map(|at| module.alone(at).ok().as_ref().map(bytes)).collect()
     };
-    Module::parse(spirv).ok().and_then(split).unwrap_or_else(|| vec![spirv.into()])
+    split().unwrap_or_else(|| vec![safe.as_ref().map_or(spirv.into(), bytes)])
 }
 
 /// Ids are read as the lanes of built-in vectors. Building every module apart would be slow.
