@@ -22,12 +22,7 @@ fn spirv_is_described_in_both_forms() {
 #[test]
 fn a_program_is_lowered_and_its_needs_are_shown() {
     let program = in_repository("spirv-tests/workgroup/dynamic.mlir");
-    let scratch = Scratch::new();
-    scratch.write(
-        "stock.mlir",
-        scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds(),
-    );
-    let text = scratch.mgpu(&["inspect", "stock.mlir"]).succeeds();
+    let text = Scratch::new().mgpu(&["inspect", &program]).succeeds();
     let words = [
         "kernel sum_rows_kernel",
         "global pointer (unused)",

@@ -10,8 +10,8 @@ const SQUARES: &str = "( 1, 4, 9, 16 )\n";
 #[test]
 fn every_example_prints_what_it_says() {
     let scratch = Scratch::new();
-    for entry in fs::read_dir(in_repository("examples")).unwrap() {
-        let example = entry.unwrap().path();
+    let files = fs::read_dir(in_repository("examples")).unwrap().map(|it| it.unwrap().path());
+    for example in files.filter(|it| it.extension().is_some_and(|it| it == "mlir")) {
         let output = scratch.write("output", scratch.mgpu(&["run"]).arg(&example).succeeds());
         scratch.command("FileCheck").arg(example).stdin(File::open(output).unwrap()).succeeds();
     }
