@@ -1,7 +1,7 @@
 // REQUIRES: llvm-route, results
 // RUN: refused mgpu run %s 2>&1 | FileCheck %s --implicit-check-not=survived
 
-// CHECK-DAG: assertion failed: 100% of ids are below 3 (block [0, 0, 0], thread [3, 0, 0])
+// CHECK-DAG: assert_fails.mlir:{{[0-9]+}}: main_kernel: block: [0,0,0], thread: [3,0,0] Assertion `100% of ids are below 3` failed.
 // CHECK-DAG: mgpu: an assertion failed in a kernel
 
 func.func @main() {

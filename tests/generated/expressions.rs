@@ -40,6 +40,11 @@ impl Body {
         format!("%v{}", self.names)
     }
 
+    pub fn function_name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{}_{stem}_{}", self.prefix, self.names)
+    }
+
     pub fn line(&mut self, line: impl AsRef<str>) {
         self.text.extend([line.as_ref(), "\n"]);
     }
@@ -68,6 +73,16 @@ impl Body {
         let (word, end) = (self.operand(I64.alone()), self.constant(end, I64.alone()));
         let rest = self.op(format!("arith.remui {word}, {end} : i64"));
         self.op(format!("arith.index_cast {rest} : i64 to index"))
+    }
+
+    /// A float between -1 and 1 that is not zero, and may be tiny.
+    pub fn fraction(&mut self, of: Type) -> String {
+        let byte = Scalar::Integer(8).alone();
+        let (steps, one) = (self.operand(byte), self.constant(1, byte));
+        let steps = self.op(format!("arith.ori {steps}, {one} : i8"));
+        let scale = pick(&mut self.random, &["1.0e-15", "1.0e-9", "0.007", "0.007"]);
+        let (steps, scale) = (self.cast("sitofp", &steps, byte, of), self.constant(scale, of));
+        self.op(format!("arith.mulf {steps}, {scale} : {of}"))
     }
 
     /// A value in scope, converted if need be, or a constant.
@@ -370,8 +385,7 @@ impl Body {
     }
 
     fn call(&mut self, of: Type) -> String {
-        let (name, takes) =
-            (format!("{}_{}", self.prefix, self.names), Type::any(&mut self.random));
+        let (name, takes) = (self.function_name("call"), Type::any(&mut self.random));
         let mut callee = Body::new(self.random.u64(..), &name, &["%word"]);
         callee.depth = self.depth;
         callee.region(&[("%value".into(), takes)], of, "return");

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::expressions::Body;
 use crate::types::{F32, F64, I64, Scalar, Type};
-use crate::{Program, nested, pick};
+use crate::{Program, catalogue, nested, pick};
 
 const THREADS: usize = 24;
 const STATEMENTS: usize = 10;
@@ -13,9 +13,24 @@ const FUNCTIONS: &str =
     "acos asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 log1p sin sinh tan tanh";
 
 pub fn program(seed: u64, omitted: &[usize]) -> Program {
+    program_with(seed, omitted, &[])
+}
+
+/// How many seeds in a row [`of_catalogue`] needs to cover every entry.
+pub fn catalogue_programs() -> usize {
+    catalogue::ENTRIES.len().div_ceil(STATEMENTS)
+}
+
+pub fn of_catalogue(seed: u64, omitted: &[usize]) -> Program {
+    let mut chunks = catalogue::ENTRIES.chunks(STATEMENTS);
+    program_with(seed, omitted, chunks.nth(seed as usize % catalogue_programs()).unwrap())
+}
+
+/// The first statements call `entries`.
+fn program_with(seed: u64, omitted: &[usize], entries: &[String]) -> Program {
     let mut random = Rng::with_seed(seed);
     let words = Vec::from_iter((0..THREADS * INPUTS.len()).map(|_| I64.literal(&mut random)));
-    let count = random.usize(1..=3);
+    let count = if entries.is_empty() { random.usize(1..=3) } else { 1 };
     let results = format!("memref<{}x{THREADS}xi64>", count * STATEMENTS);
     let estimates = format!("memref<{}x{THREADS}xf64>", count * STATEMENTS);
     let inputs = format!("memref<{THREADS}x{}xi64>", INPUTS.len());
@@ -34,18 +49,29 @@ pub fn program(seed: u64, omitted: &[usize]) -> Program {
             if omitted.contains(&row) {
                 continue;
             }
-            let row = body.op(format!("arith.constant {row} : index"));
-            match body.random.u8(..10) {
-                0 => {
-                    let value = estimate(&mut body);
-                    body.line(format!("memref.store {value}, %estimates[{row}, %t] : {estimates}"));
+            let (value, of, is_exact) = match (entries.get(row), body.random.u8(..12)) {
+                (Some(entry), _) => catalogue::call(&mut body, entry),
+                (_, 0) => estimate(&mut body),
+                (_, 1) => {
+                    cell.update(&mut body);
+                    continue;
                 }
-                1 => cell.update(&mut body),
+                (_, 2..5) => {
+                    let entry = pick(&mut body.random, &catalogue::ENTRIES);
+                    catalogue::call(&mut body, &entry)
+                }
                 _ => {
                     let (value, of) = body.statement();
-                    let word = digest(&mut body, &value, of);
-                    body.line(format!("memref.store {word}, %results[{row}, %t] : {results}"));
+                    (value, of, true)
                 }
+            };
+            let row = body.op(format!("arith.constant {row} : index"));
+            if is_exact {
+                let word = digest(&mut body, &value, of);
+                body.line(format!("memref.store {word}, %results[{row}, %t] : {results}"));
+            } else {
+                let value = body.cast("extf", &value, of, F64.alone());
+                body.line(format!("memref.store {value}, %estimates[{row}, %t] : {estimates}"));
             }
         }
         let guard = pick(
@@ -138,16 +164,12 @@ fn digest(body: &mut Body, value: &str, of: Type) -> String {
     body.op(format!("vector.reduction <add>, {weighted} : {word} into i64"))
 }
 
-/// A math function, which may differ in its last digits, of an argument that may be tiny.
-fn estimate(body: &mut Body) -> String {
-    let (of, byte) = (pick(&mut body.random, &[F32, F64]).alone(), Scalar::Integer(8).alone());
-    let steps = body.operand(byte);
-    let scale = pick(&mut body.random, &["1.0e-20", "1.0e-9", "0.007"]);
-    let (steps, scale) = (body.cast("sitofp", &steps, byte, of), body.constant(scale, of));
-    let argument = body.op(format!("arith.mulf {steps}, {scale} : {of}"));
+/// A math function, which may differ in its last digits.
+fn estimate(body: &mut Body) -> (String, Type, bool) {
+    let of = pick(&mut body.random, &[F32, F64]).alone();
+    let argument = body.fraction(of);
     let name = pick(&mut body.random, &Vec::from_iter(FUNCTIONS.split(' ')));
-    let value = body.op(format!("math.{name} {argument} : {of}"));
-    body.cast("extf", &value, of, F64.alone())
+    (body.op(format!("math.{name} {argument} : {of}")), of, false)
 }
 
 /// Three neighbouring cells, and an atomic whose order does not matter.

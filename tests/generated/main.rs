@@ -1,6 +1,7 @@
 //! Runs seeded random programs through `mgpu run`, and holds each against something independent.
 //! See docs/lowering.md.
 
+mod catalogue;
 mod collectives;
 mod expressions;
 mod kernels;
@@ -21,6 +22,9 @@ const LIBRARY: &str = "libmgpu_oneapi.so";
 
 /// Each takes a seed, and the numbers of the statements to leave out.
 type Family = (&'static str, fn(u64, &[usize]) -> Program);
+
+/// Runs first, and whole, however long that takes.
+const CATALOGUE: Family = ("catalogue", kernels::of_catalogue);
 
 /// A seed's family is the one at its remainder.
 const FAMILIES: [Family; 8] = [
@@ -80,8 +84,9 @@ fn main() -> ExitCode {
         .unwrap();
     let end = Instant::now() + Duration::from_secs(options.seconds);
     let mut counts: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
-    for seed in (options.seed..).take_while(|_| Instant::now() < end) {
-        let (name, generate) = FAMILIES[seed as usize % FAMILIES.len()];
+    let every_op = (options.seed..).take(kernels::catalogue_programs()).map(|it| (it, CATALOGUE));
+    let timed = (options.seed..).map(|seed| (seed, FAMILIES[seed as usize % FAMILIES.len()]));
+    for (seed, (name, generate)) in every_op.chain(timed.take_while(|_| Instant::now() < end)) {
         if options.family.as_deref().is_some_and(|wanted| wanted != name) {
             continue;
         }

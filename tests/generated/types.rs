@@ -21,6 +21,14 @@ pub const BOOL: Scalar = Scalar::Integer(1);
 pub const I64: Scalar = Scalar::Integer(64);
 pub const F32: Scalar = Scalar::Float("f32", 32);
 pub const F64: Scalar = Scalar::Float("f64", 64);
+const FLOATS: [Scalar; 6] = [
+    F32,
+    F64,
+    Scalar::Float("f16", 16),
+    Scalar::Float("bf16", 16),
+    Scalar::Float("f8E4M3FN", 8),
+    Scalar::Float("f8E5M2", 8),
+];
 
 impl Scalar {
     pub fn integer(random: &mut Rng) -> Scalar {
@@ -32,9 +40,11 @@ impl Scalar {
     }
 
     pub fn float(random: &mut Rng) -> Scalar {
-        let small = [("f16", 16), ("bf16", 16), ("f8E4M3FN", 8), ("f8E5M2", 8)]
-            .map(|(name, bits)| Scalar::Float(name, bits));
-        if random.u8(..3) == 0 { pick(random, &small) } else { pick(random, &[F32, F32, F64]) }
+        if random.u8(..3) == 0 {
+            pick(random, &FLOATS[2..])
+        } else {
+            pick(random, &[F32, F32, F64])
+        }
     }
 
     pub fn bits(self) -> u32 {
@@ -74,6 +84,16 @@ impl Type {
         let lanes = (scalar.bits() <= 64 && random.u8(..4) == 0)
             .then(|| pick(random, &[1, 2, 3, 4, 4, 5, 8, 9, 16]));
         Type { scalar, lanes }
+    }
+
+    pub fn parse(text: &str) -> Type {
+        let vector = text.strip_prefix("vector<").and_then(|it| it.strip_suffix('>'));
+        let (lanes, name) = vector.and_then(|it| it.split_once('x')).unwrap_or(("", text));
+        let scalar = match name.strip_prefix('i') {
+            Some(bits) => Scalar::Integer(bits.parse().unwrap()),
+            None => *FLOATS.iter().find(|it| it.to_string() == name).unwrap(),
+        };
+        Type { scalar, lanes: lanes.parse().ok() }
     }
 
     pub fn with(self, scalar: Scalar) -> Type {

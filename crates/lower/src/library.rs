@@ -27,6 +27,8 @@ pub struct Library<'a> {
     definitions: BTreeMap<String, Op>,
     /// The functions that the module declares as `func.func`, which `llvm.call` cannot call.
     builtin: HashSet<String>,
+    /// The function that is being rewritten.
+    function: String,
 }
 
 /// Builds what replaces an op and gives true, or leaves it and gives false.
@@ -55,8 +57,10 @@ pub fn rewrite_scope(
 ) -> Result<()> {
     let builtin =
         scope.children().filter(|op| op.name == "func.func").filter_map(Op::symbol).collect();
-    let mut library = Library { aliases, definitions: BTreeMap::new(), builtin };
+    let mut library =
+        Library { aliases, definitions: BTreeMap::new(), builtin, function: String::new() };
     for function in functions_mut(scope) {
+        library.function = function.symbol().unwrap_or_default();
         function.rewrite(values, |op, b| {
             if !rule(&op, b, &mut library)? {
                 b.push(op);
@@ -73,8 +77,11 @@ impl Library<'_> {
         refusal(self.aliases, op, reason)
     }
 
-    pub fn position(&self, op: &Op) -> String {
-        position(self.aliases, op)
+    /// `file:line` of the source of `op`, and the function there, or else the one that it is in.
+    pub fn source_of(&self, op: &Op) -> (String, String) {
+        let position = position(self.aliases, op);
+        let place = position.rsplit_once(':').map_or(&*position, |(place, _)| place).into();
+        (place, self.aliases.source_name(&op.location).unwrap_or_else(|| self.function.clone()))
     }
 
     pub fn add(&mut self, definition: Op) {

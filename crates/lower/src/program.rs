@@ -28,7 +28,8 @@ impl Program {
     }
 
     pub fn kernels_print(&self) -> bool {
-        crate::views::has_op(&self.module, "gpu.printf")
+        let mut ops = crate::views::device_ops(&self.module.root);
+        ops.any(|op| matches!(&*op.name, "gpu.printf" | "vector.print"))
     }
 
     pub fn public_functions(&self) -> Vec<(String, Type)> {

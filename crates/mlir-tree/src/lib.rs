@@ -59,16 +59,21 @@ impl Aliases {
 
     /// `file:line:column` of the source that `location` leads to.
     pub fn source_position(&self, location: &Location) -> Option<String> {
-        let mut text = location.text();
-        // A named, fused or call-site location leads to others; the first is the op's own.
-        for _ in 0..=self.definitions.len() {
-            if let Some(position) = Location::file_position(text) {
-                return Some(position);
-            }
+        self.trail(location).find_map(Location::file_position)
+    }
+
+    /// The name that `location` gives to that source, such as a function's.
+    pub fn source_name(&self, location: &Location) -> Option<String> {
+        self.trail(location).find_map(Location::name)
+    }
+
+    /// A named, fused or call-site location leads to others; the first is the op's own.
+    fn trail<'a>(&'a self, location: &'a Location) -> impl Iterator<Item = &'a str> {
+        let next = |text: &&'a str| {
             let alias = scan::names(text).map(|at| &text[at]).find(|it| it.starts_with("#loc"))?;
-            text = self.resolve(alias);
-        }
-        None
+            Some(self.resolve(alias))
+        };
+        std::iter::successors(Some(location.text()), next).take(self.definitions.len() + 1)
     }
 }
 

@@ -67,9 +67,19 @@ impl Location {
         &self.0
     }
 
-    pub(crate) fn file_position(text: &str) -> Option<String> {
+    /// The string that a location starts with, and what follows it.
+    fn split_string(text: &str) -> Option<(&str, &str)> {
         let content = text.strip_prefix("loc(").filter(|content| content.starts_with('"'))?;
-        let (file, rest) = content.split_at(scan::string_end(content, 0)?);
+        Some(content.split_at(scan::string_end(content, 0)?))
+    }
+
+    pub(crate) fn name(text: &str) -> Option<String> {
+        let (name, _) = Self::split_string(text).filter(|(_, rest)| !rest.starts_with(':'))?;
+        Attribute::from(name).as_string()
+    }
+
+    pub(crate) fn file_position(text: &str) -> Option<String> {
+        let (file, rest) = Self::split_string(text)?;
         let position = rest.strip_prefix(':')?.split([' ', ')']).next()?;
         Some(format!("{}:{position}", Attribute::from(file).as_string()?))
     }

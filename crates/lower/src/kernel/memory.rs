@@ -1,5 +1,7 @@
 //! Gives each kind of kernel memory a form that keeps its size and its address space.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Ok, Result};
 use mlir_tree::{Attribute, Builder, MemRef, Module, Op, Type, Value, Values};
 
@@ -24,9 +26,21 @@ pub fn place(module: &mut Module) -> Result<()> {
         globals.into_iter().for_each(|global| declare(scope, global));
         Ok(())
     })?;
+    let is_ranked = |it: Value| values[it].as_memref().is_some_and(|it| it.shape.is_some());
+    let casts =
+        views::device_ops(root).filter(|op| op.name == "memref.cast" && !is_ranked(op.results[0]));
+    let ranked: HashMap<Value, Value> = casts.map(|op| (op.results[0], op.operands[0])).collect();
     let mut count = 0;
     rewrite_device(module, |op: &Op, b: &mut Builder, library: &mut Library| {
         match &*op.name {
+            // An unranked memref's descriptor could not say which memory its pointers are to.
+            "memref.cast" | "memref.dim" | "memref.rank"
+                if ranked.contains_key(&op.operands[0]) =>
+            {
+                let mut direct = op.clone();
+                direct.operands[0] = ranked[&op.operands[0]];
+                b.push(direct);
+            }
             "gpu.dynamic_shared_memory" => {
                 let variable = workgroup_variable(b, DYNAMIC_VARIABLE, &"memref<0xi8, 3>".into());
                 library.add(variable.0);
@@ -59,7 +73,12 @@ pub fn place(module: &mut Module) -> Result<()> {
             _ => return Ok(false),
         }
         Ok(true)
-    })
+    })?;
+    let used: HashSet<Value> = module.ops().flat_map(|op| op.operands.clone()).collect();
+    let is_dead =
+        |op: &Op| op.results.iter().any(|it| ranked.contains_key(it) && !used.contains(it));
+    module.root.walk_mut(&mut |op| op.blocks_mut().for_each(|it| it.ops.retain(|op| !is_dead(op))));
+    Ok(())
 }
 
 /// The address space that a memref in a kernel has once it is converted.

@@ -12,3 +12,4 @@ pub mod printing;
 pub mod spirv_route;
 pub mod subgroups;
 pub mod targets;
+pub mod warps;

@@ -1,7 +1,7 @@
-//! `gpu.printf` of any scalar, and `cf.assert`.
+//! `gpu.printf` of any scalar, `vector.print`, and `cf.assert`.
 
 use anyhow::{Ok, Result};
-use mlir_tree::{Attribute, Builder, Module, Op, Value};
+use mlir_tree::{Attribute, Builder, Module, Op, Type, Value};
 
 use crate::emit::{Emit, Is};
 use crate::library::{Library, rewrite_device};
@@ -10,6 +10,9 @@ use crate::library::{Library, rewrite_device};
 pub const FAILED: &str = "mgpu_assertion_failed";
 
 pub fn lower(module: &mut Module) -> Result<()> {
+    rewrite_device(module, |op: &Op, b: &mut Builder, _: &mut Library| {
+        Ok((op.name == "vector.print").then(|| print(op, b)).is_some())
+    })?;
     rewrite_device(module, |op: &Op, b: &mut Builder, library: &mut Library| {
         match &*op.name {
             "cf.assert" => assert(op, b, library),
@@ -27,11 +30,53 @@ pub fn lower(module: &mut Module) -> Result<()> {
     })
 }
 
+/// As the host's runner library would print it, in one piece, so that threads do not mix.
+fn print(op: &Op, b: &mut Builder) {
+    let (mut format, mut scalars) = (String::new(), Vec::new());
+    if let Some(text) = op.get("stringLiteral").and_then(Attribute::as_string) {
+        format = text.replace('%', "%%");
+    } else {
+        if let Some(&value) = op.operands.first() {
+            let of = b.type_of(value);
+            let conversion = match of.scalar().text() {
+                _ if of.scalar().float_bits().is_some() => "%g",
+                name if name == "index" || name.starts_with('u') => "%u",
+                _ => "%d",
+            };
+            let signless = of.scalar().integer_bits().map_or(of.scalar(), Type::integer);
+            let value =
+                b.cast("builtin.unrealized_conversion_cast", value, of.with_scalar(signless));
+            b.per_lane(&[value], &b.type_of(value), |_, lane| {
+                scalars.push(lane[0]);
+                lane[0]
+            });
+            // A vector with no dimensions prints as one of one lane.
+            let shape =
+                of.as_vector().map(|it| if it.shape.is_empty() { vec![1] } else { it.shape });
+            format = (shape.unwrap_or_default().iter().rev())
+                .fold(conversion.into(), |item, &size| {
+                    format!("( {} )", vec![item; size].join(", "))
+                });
+        }
+        format += match op.get("punctuation").and_then(Attribute::as_case) {
+            Some("no_punctuation") => "",
+            Some("comma") => ", ",
+            Some("open") => "( ",
+            Some("close") => " )",
+            _ => "\n",
+        };
+    }
+    b.op("gpu.printf", &scalars).with("format", Attribute::string(format)).finish();
+}
+
 fn assert(op: &Op, b: &mut Builder, library: &mut Library) {
     let message = op.get("msg").and_then(Attribute::as_string).unwrap_or_default();
-    let literal =
-        format!("{}: assertion failed: {message}", library.position(op)).replace('%', "%%");
-    let format = format!("{literal} (block [%ld, %ld, %ld], thread [%ld, %ld, %ld])\n");
+    let (place, function) = library.source_of(op);
+    let [place, function, message] = [place, function, message].map(|it| it.replace('%', "%%"));
+    // CUDA's wording, which tests match.
+    let format = format!(
+        "{place}: {function}: block: [%ld,%ld,%ld], thread: [%ld,%ld,%ld] Assertion `{message}` failed.\n"
+    );
     let failed = b.compare_with(op.operands[0], Is::Equal, 0);
     b.when(failed, |b| {
         let ids = ["gpu.block_id", "gpu.thread_id"].map(|name| [0, 1, 2].map(|at| b.id(name, at)));

@@ -15,6 +15,9 @@ pub fn retarget(Module { root, aliases, .. }: &mut Module) -> Result<()> {
     if let Some(op) = root.walk().find(|op| OTHER_VENDORS.contains(&op.dialect())) {
         return Err(refusal(aliases, op, "it belongs to another vendor's GPUs"));
     }
+    if let Some(op) = views::device_ops(root).find(|op| op.name.starts_with("memref.dma_")) {
+        return Err(refusal(aliases, op, "a kernel has no DMA engine; use memref.copy"));
+    }
     for_each_named(root, "gpu.module", &mut |scope| {
         refuse_recursion(scope, aliases)?;
         let own = targets(scope).into_iter().find(|it| it.mnemonic() == "#xevm.target");

@@ -42,7 +42,8 @@ fn rule(parts: &mut Parts, op: &Op, b: &mut Builder) -> Option<Vec<Value>> {
     let bits = types.iter().find_map(wide_bits)?;
     let (name, half) = (op.name.strip_prefix("llvm.")?, Type::integer(64));
     let predicate = op.integer("predicate").unwrap_or_default();
-    let is_signed = matches!(name, "sdiv" | "srem" | "ashr" | "sext") || matches!(predicate, 2..=5);
+    let is_signed =
+        matches!(name, "sdiv" | "srem" | "ashr" | "sext" | "sitofp") || matches!(predicate, 2..=5);
     let mut operand = |b: &mut Builder, at: usize| get(parts, b, op.operands[at], is_signed);
     let [low, high] = match name {
         "mlir.constant" | "extractelement" | "extractvalue" => {
@@ -71,6 +72,11 @@ fn rule(parts: &mut Parts, op: &Op, b: &mut Builder) -> Option<Vec<Value>> {
             return Some(vec![b.choose(is_tie, by_low, by_high)]);
         }
         "zext" | "sext" | "trunc" => operand(b, 0),
+        "sitofp" | "uitofp" => {
+            let x = operand(b, 0);
+            return Some(vec![to_float(b, x, is_signed, &types[0])?]);
+        }
+        "fptosi" | "fptoui" => of_float(b, op.operands[0])?,
         "intr.ctpop" | "intr.ctlz" | "intr.cttz" => {
             let x = operand(b, 0);
             [count(b, op, x, bits), b.integer(0, &half)]
@@ -206,4 +212,57 @@ fn count(b: &mut Builder, op: &Op, x: Pair, bits: u32) -> Value {
         }
         _ => both,
     }
+}
+
+/// The float types, with the digits after the point and the bias of each.
+fn float_format(of: &Type) -> Option<(u32, u32)> {
+    match of.text() {
+        "f16" => Some((10, 15)),
+        "f32" => Some((23, 127)),
+        "f64" => Some((52, 1023)),
+        _ => None,
+    }
+}
+
+/// Converts the top 64 bits, made odd if any below them is set, so that it rounds once.
+fn to_float(b: &mut Builder, x: Pair, is_signed: bool, to: &Type) -> Option<Value> {
+    let wide = if to == "f16" { "f32".into() } else { to.clone() };
+    let (digits, bias) = float_format(&wide)?;
+    let is_negative = if is_signed { b.test_with(x[1], Is::Less, 0) } else { b.integer(0, "i1") };
+    let size = negate_if(b, is_negative, x);
+    let zeros = b.op("llvm.intr.ctlz", &size[1..]).with("is_zero_poison", "false").result("i64");
+    let [rest, top] = shift(b, "shl", size, zeros);
+    let is_inexact = b.test_with(rest, Is::Different, 0);
+    let sticky = b.fit(is_inexact, "i64");
+    let top = b.two("or", top, sticky);
+    let float = b.cast("llvm.uitofp", top, &wide);
+    let most = b.integer(64 + bias, "i64");
+    let exponent = b.two("sub", most, zeros);
+    let sign = b.fit(is_negative, "i64");
+    let parts = [b.with("shl", exponent, digits), b.with("shl", sign, wide.bits()? - 1)];
+    let scale = sum(b, &parts);
+    let scale = b.fit(scale, Type::integer(wide.bits()?));
+    let scale = b.cast("llvm.bitcast", scale, &wide);
+    let product = b.two("fmul", float, scale);
+    Some(b.cast("llvm.fptrunc", product, to))
+}
+
+/// Shifts the digits into place. A float that does not fit gives anything, as it may.
+fn of_float(b: &mut Builder, float: Value) -> Option<Pair> {
+    let of = b.type_of(float);
+    let ((digits, bias), bits) = (float_format(&of)?, of.bits()?);
+    let word = b.cast("llvm.bitcast", float, Type::integer(bits));
+    let is_negative = b.test_with(word, Is::Less, 0);
+    let word = b.fit(word, "i64");
+    let fraction = b.with("and", word, mask(digits));
+    let significand = b.with("or", fraction, 1u64 << digits);
+    let exponent = b.with("lshr", word, digits);
+    let exponent = b.with("and", exponent, mask(bits - 1 - digits));
+    let (top, zero) = (b.with("shl", significand, 63 - digits), b.integer(0, "i64"));
+    let largest = b.integer(bias + 127, "i64");
+    let distance = b.two("sub", largest, exponent);
+    let size = shift(b, "lshr", [zero, top], distance);
+    let is_fraction = b.test_with(exponent, Is::Below, bias);
+    let size = choose(b, is_fraction, [zero; 2], size);
+    Some(negate_if(b, is_negative, size))
 }

@@ -3,3 +3,4 @@
 pub mod formats;
 pub mod math;
 pub mod small_floats;
+pub mod vectors;

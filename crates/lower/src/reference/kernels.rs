@@ -6,7 +6,9 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Ok, Result};
 use mlir_tree::{Attribute, Builder, MemRef, Module, Op, Type, Value, Values};
 
+use crate::Target;
 use crate::emit::Emit;
+use crate::kernel::collectives::combining_op;
 use crate::kernel::memory::is_workgroup;
 use crate::library::{Library, rewrite_host};
 use crate::views::{self, callee, launch, launched, refusal};
@@ -14,7 +16,7 @@ use crate::views::{self, callee, launch, launched, refusal};
 /// The ids that follow a function's own parameters, three of each.
 const IDS: [&str; 4] = ["gpu.grid_dim", "gpu.block_dim", "gpu.block_id", "gpu.thread_id"];
 
-pub fn move_to_host(module: &mut Module) -> Result<()> {
+pub fn move_to_host(module: &mut Module, target: Target) -> Result<()> {
     let Module { root, values, aliases, .. } = module;
     let shares_memory =
         |op: &Op| op.results.iter().any(|&it| is_workgroup(&values[it])) && !views::is_view(op);
@@ -30,6 +32,7 @@ pub fn move_to_host(module: &mut Module) -> Result<()> {
                     | "gpu.num_subgroups"
                     | "gpu.rotate"
                     | "gpu.shuffle"
+                    | crate::kernel::warps::NAME
             )
             || op.name == "gpu.dynamic_shared_memory"
             || (shares_memory(op) && op.name != "memref.get_global")
@@ -48,7 +51,7 @@ pub fn move_to_host(module: &mut Module) -> Result<()> {
         let mut moved = Vec::new();
         for block in scope.blocks_mut() {
             for kernels in block.ops.extract_if(.., |op| op.name == "gpu.module") {
-                moved.extend(members(kernels, values)?);
+                moved.extend(members(kernels, values, target)?);
             }
         }
         moved.into_iter().for_each(|op| views::declare(scope, op));
@@ -81,7 +84,7 @@ fn loop_over_threads(op: &Op, b: &mut Builder, function: &str) {
 }
 
 /// The symbols of a `gpu.module`, with its name before those that it defines.
-fn members(mut kernels: Op, values: &mut Values) -> Result<Vec<Op>> {
+fn members(mut kernels: Op, values: &mut Values, target: Target) -> Result<Vec<Op>> {
     let prefix = kernels.symbol().unwrap_or_default();
     let is_import = |op: &Op| views::is_function(op) && op.body().is_none();
     let own: HashSet<String> =
@@ -96,7 +99,7 @@ fn members(mut kernels: Op, values: &mut Values) -> Result<Vec<Op>> {
         .collect();
     for member in &mut members {
         if member.symbol().is_some_and(|it| with_ids.contains(&it)) {
-            take_ids(member, values, &with_ids)?;
+            take_ids(member, values, &with_ids, target)?;
         }
         member.walk_mut(&mut |op| {
             if let Some(name) = op.symbol().filter(|it| own.contains(it)) {
@@ -114,7 +117,12 @@ fn members(mut kernels: Op, values: &mut Values) -> Result<Vec<Op>> {
     Ok(members)
 }
 
-fn take_ids(function: &mut Op, values: &mut Values, with_ids: &HashSet<String>) -> Result<()> {
+fn take_ids(
+    function: &mut Op,
+    values: &mut Values,
+    with_ids: &HashSet<String>,
+    target: Target,
+) -> Result<()> {
     let ids: Vec<Value> = (0..3 * IDS.len()).map(|_| values.add("index")).collect();
     let named: HashMap<&str, &[Value]> = IDS.into_iter().zip(ids.chunks(3)).collect();
     function.rewrite(values, |mut op, b| {
@@ -124,6 +132,14 @@ fn take_ids(function: &mut Op, values: &mut Values, with_ids: &HashSet<String>) 
             "gpu.global_id" => {
                 let before = b.apply("arith.muli", &[id("gpu.block_id"), id("gpu.block_dim")]);
                 b.apply("arith.addi", &[before, id("gpu.thread_id")])
+            }
+            // One thread runs at a time, and the host's conversion lacks these.
+            "memref.atomic_rmw" if views::atomic_kind(&op, target).starts_with("mul") => {
+                let (place, of) = (&op.operands[1..], b.type_of(op.results[0]));
+                let old = b.op("memref.load", place).result(&of);
+                let new = b.apply(&combining_op("mul", &of), &[old, op.operands[0]]);
+                b.op("memref.store", &[&[new], place].concat()).finish();
+                old
             }
             "gpu.cluster_id" => id("gpu.block_id"),
             "gpu.cluster_dim" => id("gpu.grid_dim"),

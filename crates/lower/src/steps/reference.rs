@@ -8,8 +8,17 @@ use crate::reference::{kernels, runtime};
 use crate::views::has_dialect;
 
 pub const HOST: &[Step] = &[
-    rewrite("host-kernels", "turn launches into loops", kernels::move_to_host),
+    Step {
+        name: "host-kernels",
+        purpose: "turn launches into loops",
+        action: Action::Custom(|stages| {
+            let target = stages.toolchain.target();
+            stages.rewrite(|module| kernels::move_to_host(module, target))
+        }),
+    },
     rewrite("host-runtime", "allocate, copy and print on the host", runtime::replace),
+    super::route::EXPAND_MEMREFS,
+    super::route::VECTORS,
     super::route::EXTREMA,
     super::route::EXPAND,
     rewrite("math", "call C's math functions", math::lower_on_host),

@@ -4,10 +4,10 @@ use mlir_tree::Module;
 
 use crate::kernel::{
     arguments, atomics, collectives, compile, divergence, memory, mma, printing, spirv_route,
-    subgroups, targets,
+    subgroups, targets, warps,
 };
 use crate::legalize::{self, interface};
-use crate::numeric::{math, small_floats};
+use crate::numeric::{math, small_floats, vectors};
 use crate::passes::{of, when};
 use crate::plan::{Action, Step, rewrite};
 use crate::{diagnose, views};
@@ -23,6 +23,7 @@ pub const LLVM: &[Step] = &[
         purpose: "keep LLVM's optimizer away from the kernels",
         action: Action::Custom(targets::turn_off_optimizer),
     },
+    EXPAND_MEMREFS,
     rewrite(
         "kernel-memory",
         "give workgroup and private memory a size and an address space",
@@ -33,6 +34,7 @@ pub const LLVM: &[Step] = &[
         "pass unranked memrefs to kernels as ranked ones",
         arguments::rank_arguments,
     ),
+    rewrite("warps", "run each gpu.warp_execute_on_lane_0 in its first lane", warps::lower),
     rewrite("subgroups", "choose each kernel's subgroup size", subgroups::choose_sizes),
     rewrite(
         "divergence",
@@ -53,9 +55,10 @@ pub const LLVM: &[Step] = &[
     },
     rewrite(
         "printing",
-        "widen the arguments of gpu.printf, and make cf.assert print",
+        "turn cf.assert and vector.print into gpu.printf, and widen its arguments",
         printing::lower,
     ),
+    VECTORS,
     EXTREMA,
     EXPAND,
     rewrite("math", "call OpenCL's and C's math functions", math::lower),
@@ -113,6 +116,22 @@ pub const SPIRV: &[Step] = &[
     CHECK,
     COMPILE,
 ];
+
+pub const EXPAND_MEMREFS: Step = Step {
+    name: "expand-memrefs",
+    purpose: "write memref.realloc and memref.reshape with simpler ops",
+    action: Action::Passes(|module, _| {
+        let has_any =
+            ["memref.realloc", "memref.reshape"].iter().any(|it| views::has_op(module, it));
+        when(has_any, &["expand-memrefs"])
+    }),
+};
+
+pub const VECTORS: Step = rewrite(
+    "vectors",
+    "write out the vector and complex ops that the passes leave",
+    vectors::prepare,
+);
 
 pub const EXTREMA: Step =
     rewrite("extrema", "keep the signs of zeros in maximumf and minimumf", math::keep_extrema);
