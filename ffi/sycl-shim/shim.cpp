@@ -212,14 +212,21 @@ const char *mgpu_sycl_immediate_list(mgpu_sycl_queue *queue, void **list) {
 
 const char *mgpu_sycl_launch(mgpu_sycl_queue *queue, mgpu_sycl_kernel *kernel, const size_t *grid,
                              const size_t *block, const mgpu_sycl_argument *arguments,
-                             size_t count, mgpu_sycl_event **event) {
+                             size_t count, bool cooperative, mgpu_sycl_event **event) {
   return submit(queue, event, [&](sycl::handler &handler) {
     for (size_t index = 0; index < count; ++index)
       set_argument(handler, static_cast<int>(index), arguments[index]);
     // SYCL's last dimension is the device's first.
     const sycl::range<3> local(block[2], block[1], block[0]);
     const sycl::range<3> groups(grid[2], grid[1], grid[0]);
-    handler.parallel_for(sycl::nd_range<3>(groups * local, local), kernel->kernel);
+    const sycl::nd_range<3> range(groups * local, local);
+    if (cooperative) {
+      namespace oneapi = sycl::ext::oneapi::experimental;
+      const oneapi::launch_config together(range, oneapi::properties{oneapi::use_root_sync});
+      oneapi::nd_launch(handler, together, kernel->kernel);
+    } else {
+      handler.parallel_for(range, kernel->kernel);
+    }
   });
 }
 

@@ -81,7 +81,7 @@ const char *mgpu_sycl_immediate_list(mgpu_sycl_queue *queue, void **list);
 /* These three make an event only if `event` is not NULL. Sizes are in the order X, Y, Z. */
 const char *mgpu_sycl_launch(mgpu_sycl_queue *queue, mgpu_sycl_kernel *kernel, const size_t *grid,
                              const size_t *block, const mgpu_sycl_argument *arguments,
-                             size_t count, mgpu_sycl_event **event);
+                             size_t count, bool cooperative, mgpu_sycl_event **event);
 const char *mgpu_sycl_copy(mgpu_sycl_queue *queue, void *to, const void *from, size_t bytes,
                            mgpu_sycl_event **event);
 const char *mgpu_sycl_fill(mgpu_sycl_queue *queue, void *to, const void *pattern,

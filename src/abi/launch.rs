@@ -22,7 +22,7 @@ unsafe extern "C" fn mgpuLaunchKernel(
 ) {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     call!(mgpuLaunchKernel(function, grid, block, smem, stream, params, count), |runtime| {
-        let shape = Shape { grid, group: block, local_bytes: smem };
+        let shape = Shape { grid, group: block, local_bytes: smem, is_cooperative: false };
         let parameters = Parameters { values: params, count: Some(count) };
         // SAFETY: the caller passes the kernel's arguments.
         unsafe {
@@ -54,7 +54,7 @@ unsafe extern "C" fn mgpuLaunchClusterKernel(
         mgpuLaunchClusterKernel(function, cluster, grid, block, smem, stream, params),
         |runtime| {
             require_trivial(cluster)?;
-            let shape = Shape { grid, group: block, local_bytes: smem };
+            let shape = Shape { grid, group: block, local_bytes: smem, is_cooperative: false };
             let parameters = Parameters { values: params, count: None };
             // SAFETY: the caller passes the kernel's arguments.
             unsafe {
@@ -95,16 +95,8 @@ unsafe extern "C" fn mgpuLaunchKernelCooperative(
             if cluster != [0; 3] {
                 require_trivial(cluster)?;
             }
-            if grid != [1; 3] && grid.iter().all(|&size| size > 0) {
-                return Err(Error::of(
-                    ErrorKind::Unsupported,
-                    format!(
-                        "a cooperative launch of the grid {grid:?} is not supported: only one work-group is"
-                    ),
-                    "split the kernel at each grid-wide barrier, and launch the parts on one stream",
-                ));
-            }
-            let shape = Shape { grid, group: block, local_bytes: smem };
+            let is_cooperative = grid != [1; 3];
+            let shape = Shape { grid, group: block, local_bytes: smem, is_cooperative };
             let parameters = Parameters { values: params, count: None };
             // SAFETY: the caller passes the kernel's arguments.
             unsafe {

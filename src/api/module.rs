@@ -130,6 +130,7 @@ impl Shape {
             grid: self.grid.map(signed),
             group: self.group.map(signed),
             local_bytes: self.local_bytes.try_into().unwrap_or(i32::MAX),
+            is_cooperative: false,
         }
     }
 }

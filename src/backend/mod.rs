@@ -178,6 +178,11 @@ pub trait Kernel: Send {
     fn limits(&self) -> Result<KernelLimits>;
     /// The size of each parameter, for a binary whose signature we cannot read.
     fn parameter_sizes(&self) -> Result<Vec<u32>>;
+    /// How many work-groups of `launch` the device can run at once, so that they may wait for each
+    /// other. No other thread uses the kernel meanwhile.
+    fn most_cooperating_groups(&self, _launch: &Launch) -> Result<u64> {
+        Ok(1)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -247,6 +252,8 @@ pub struct Launch<'a> {
     /// In work-items.
     pub group: [usize; 3],
     pub arguments: &'a [Argument],
+    /// Only for a grid that [`Kernel::most_cooperating_groups`] allows, of several work-groups.
+    pub is_cooperative: bool,
 }
 
 /// Laid out as the shim's `mgpu_sycl_argument`.

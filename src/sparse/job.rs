@@ -188,6 +188,7 @@ impl Job {
             grid: [groups[0] as isize, groups[1] as isize, 1],
             group: [group_size as isize, 1, 1],
             local_bytes: 0,
+            is_cooperative: false,
         };
         let slots = arguments.slots();
         let pointers: [_; MOST_ARGUMENTS] =

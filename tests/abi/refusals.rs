@@ -57,7 +57,12 @@ pub fn cases() -> Vec<Case> {
         }),
         refused("cooperative_grid", &["mgpuLaunchKernelCooperative", "[2, 1, 1]", "one work-group"], |mgpu| {
             mgpu.launch_cooperative(basic(mgpu, "nothing"), 2, 1, 1, 0, 0, 0, 1, 1, 1, 0, NULL, [].as_ptr(), 0);
-        }),
+        })
+        .only(Target::is_cpu),
+        refused("cooperative_grid_of_a_gpu", &["[3, 3, 1]", "8 work-groups of [512, 1, 1]"], |mgpu| {
+            mgpu.launch_cooperative(basic(mgpu, "nothing"), 3, 3, 1, 0, 0, 0, 512, 1, 1, 0, NULL, [].as_ptr(), 0);
+        })
+        .only(Target::is_strict),
         refused("cooperative_cluster", &["cluster [1, 2, 1]"], |mgpu| {
             mgpu.launch_cooperative(basic(mgpu, "nothing"), 1, 1, 1, 1, 2, 1, 1, 1, 1, 0, NULL, [].as_ptr(), 0);
         }),

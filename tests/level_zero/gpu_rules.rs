@@ -20,6 +20,7 @@ pub fn cases() -> Vec<Case> {
         gated(case!(small_uploads_return_at_once)),
         traced(case!(small_copies_are_batched_and_whole)),
         case!(large_copies_are_whole),
+        traced(case!(only_a_cooperative_launch_is_one)),
     ]
 }
 
@@ -147,4 +148,21 @@ fn large_copies_are_whole(mgpu: &Mgpu) {
     step(mgpu, block + 4 * 5_000_002, 1, 1, NULL);
     let copied = mgpu.download::<u32>(block, values.len(), NULL);
     assert!(copied[..5_000_002] == values[..5_000_002] && copied[5_000_002] == 15_000_007);
+}
+
+fn only_a_cooperative_launch_is_one(mgpu: &Mgpu) {
+    let source = "kernel void count(global uint *sum) { atomic_add(sum, get_group_id(1) + 1); }";
+    let function = mgpu.function(mgpu.load(&kernels::compile(source)), "count");
+    let sum = shared_words(mgpu, 1);
+    write(sum, 0, 0);
+    let calls = Calls::during(|| {
+        let params = [&raw const sum as usize];
+        mgpu.launch_cooperative(function, 4, 2, 1, 0, 0, 0, 512, 1, 1, 0, NULL, params.as_ptr(), 0);
+        mgpu.launch_shaped(function, [9, 1, 1], [512, 1, 1], 0, NULL, &[&sum]);
+        mgpu.sync(NULL);
+    });
+    assert_eq!(read(sum, 0), 512 * (4 * 3 + 9));
+    for kind in ["LaunchCooperativeKernel", "LaunchKernel"] {
+        assert_eq!(calls.count(&format!("zeCommandListAppend{kind}")), 1);
+    }
 }

@@ -67,6 +67,7 @@ fn cases(backend: &str) -> Vec<(Case, Check)> {
                 it.run_native(it.product).assert_clean()
             }),
             (wrapped(case!(every_command)), clean),
+            (case!(cooperative), cooperates),
         ]);
     }
     if backend == "sycl" {
@@ -154,6 +155,21 @@ fn native(mgpu: &Mgpu) {
     mgpu.launch_shaped(function, [1; 3], [16, 1, 1], 64, NULL, &[&block, &1u8, &0usize]);
     mgpu.sync(NULL);
     mgpu.unload(module);
+}
+
+const GROUPS: &str = "TEST_GROUPS";
+
+fn cooperative(mgpu: &Mgpu) {
+    let (function, groups) = (basic(mgpu, "nothing"), env::var(GROUPS).unwrap().parse().unwrap());
+    mgpu.launch_cooperative(function, groups, 1, 1, 0, 0, 0, 256, 1, 1, 0, NULL, [].as_ptr(), 0);
+    mgpu.sync(NULL);
+}
+
+fn cooperates(simulator: &Simulator) {
+    simulator.run(&[(GROUPS, "2")]).assert_clean();
+    simulator
+        .run(&[(GROUPS, "100000")])
+        .assert_error(&["cooperative", "work-groups of [256, 1, 1]"]);
 }
 
 fn two_devices(mgpu: &Mgpu) {

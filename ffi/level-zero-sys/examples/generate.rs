@@ -19,6 +19,7 @@ const FUNCTIONS: &[&str] = &[
     "zelLoaderTranslateHandle",
     "zeCommandList(CreateImmediate|Destroy|HostSynchronize)",
     "zeCommandListAppend(LaunchKernel|MemoryCopy|MemoryFill|Barrier|SignalEvent|WaitOnEvents)",
+    "zeCommandListAppendLaunchCooperativeKernel|zeKernelSuggestMaxCooperativeGroupCount",
     "zeEventPoolCreate",
     "zeEvent(Create|Destroy|HostSynchronize|QueryStatus|HostReset|QueryKernelTimestamp)",
     "zeMem(AllocDevice|AllocShared|AllocHost|Free|GetAllocProperties|GetAddressRange)",

@@ -1381,6 +1381,10 @@ pub struct Loader {
         ) -> ze_result_t,
         ::libloading::Error,
     >,
+    pub zeKernelSuggestMaxCooperativeGroupCount: Result<
+        unsafe extern "C" fn(hKernel: ze_kernel_handle_t, totalGroupCount: *mut u32) -> ze_result_t,
+        ::libloading::Error,
+    >,
     pub zeKernelSetArgumentValue: Result<
         unsafe extern "C" fn(
             hKernel: ze_kernel_handle_t,
@@ -1405,6 +1409,17 @@ pub struct Loader {
         ::libloading::Error,
     >,
     pub zeCommandListAppendLaunchKernel: Result<
+        unsafe extern "C" fn(
+            hCommandList: ze_command_list_handle_t,
+            hKernel: ze_kernel_handle_t,
+            pLaunchFuncArgs: *const ze_group_count_t,
+            hSignalEvent: ze_event_handle_t,
+            numWaitEvents: u32,
+            phWaitEvents: *mut ze_event_handle_t,
+        ) -> ze_result_t,
+        ::libloading::Error,
+    >,
+    pub zeCommandListAppendLaunchCooperativeKernel: Result<
         unsafe extern "C" fn(
             hCommandList: ze_command_list_handle_t,
             hKernel: ze_kernel_handle_t,
@@ -1514,6 +1529,8 @@ impl Loader {
         let zeKernelDestroy = unsafe { __library.get(b"zeKernelDestroy\0") }.map(|sym| *sym);
         let zeKernelSetGroupSize =
             unsafe { __library.get(b"zeKernelSetGroupSize\0") }.map(|sym| *sym);
+        let zeKernelSuggestMaxCooperativeGroupCount =
+            unsafe { __library.get(b"zeKernelSuggestMaxCooperativeGroupCount\0") }.map(|sym| *sym);
         let zeKernelSetArgumentValue =
             unsafe { __library.get(b"zeKernelSetArgumentValue\0") }.map(|sym| *sym);
         let zeKernelSetIndirectAccess =
@@ -1522,6 +1539,9 @@ impl Loader {
             unsafe { __library.get(b"zeKernelGetProperties\0") }.map(|sym| *sym);
         let zeCommandListAppendLaunchKernel =
             unsafe { __library.get(b"zeCommandListAppendLaunchKernel\0") }.map(|sym| *sym);
+        let zeCommandListAppendLaunchCooperativeKernel =
+            unsafe { __library.get(b"zeCommandListAppendLaunchCooperativeKernel\0") }
+                .map(|sym| *sym);
         let zelLoaderTranslateHandle =
             unsafe { __library.get(b"zelLoaderTranslateHandle\0") }.map(|sym| *sym);
         Ok(Loader {
@@ -1573,10 +1593,12 @@ impl Loader {
             zeKernelCreate,
             zeKernelDestroy,
             zeKernelSetGroupSize,
+            zeKernelSuggestMaxCooperativeGroupCount,
             zeKernelSetArgumentValue,
             zeKernelSetIndirectAccess,
             zeKernelGetProperties,
             zeCommandListAppendLaunchKernel,
+            zeCommandListAppendLaunchCooperativeKernel,
             zelLoaderTranslateHandle,
         })
     }
@@ -2162,6 +2184,18 @@ impl Loader {
             )
         }
     }
+    pub unsafe fn zeKernelSuggestMaxCooperativeGroupCount(
+        &self,
+        hKernel: ze_kernel_handle_t,
+        totalGroupCount: *mut u32,
+    ) -> ze_result_t {
+        unsafe {
+            (self
+                .zeKernelSuggestMaxCooperativeGroupCount
+                .as_ref()
+                .expect("Expected function, got error."))(hKernel, totalGroupCount)
+        }
+    }
     pub unsafe fn zeKernelSetArgumentValue(
         &self,
         hKernel: ze_kernel_handle_t,
@@ -2209,6 +2243,29 @@ impl Loader {
     ) -> ze_result_t {
         unsafe {
             (self.zeCommandListAppendLaunchKernel.as_ref().expect("Expected function, got error."))(
+                hCommandList,
+                hKernel,
+                pLaunchFuncArgs,
+                hSignalEvent,
+                numWaitEvents,
+                phWaitEvents,
+            )
+        }
+    }
+    pub unsafe fn zeCommandListAppendLaunchCooperativeKernel(
+        &self,
+        hCommandList: ze_command_list_handle_t,
+        hKernel: ze_kernel_handle_t,
+        pLaunchFuncArgs: *const ze_group_count_t,
+        hSignalEvent: ze_event_handle_t,
+        numWaitEvents: u32,
+        phWaitEvents: *mut ze_event_handle_t,
+    ) -> ze_result_t {
+        unsafe {
+            (self
+                .zeCommandListAppendLaunchCooperativeKernel
+                .as_ref()
+                .expect("Expected function, got error."))(
                 hCommandList,
                 hKernel,
                 pLaunchFuncArgs,

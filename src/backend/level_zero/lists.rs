@@ -46,6 +46,28 @@ enum CopyList {
     Made(List),
 }
 
+const COMPUTES: u32 = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+const COPIES: u32 = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+
+/// The flags of each group of engines, by ordinal.
+pub fn queue_groups(loader: &ze::Loader, device: ze::ze_device_handle_t) -> Result<Vec<u32>> {
+    let blank = ze::ze_command_queue_group_properties_t {
+        stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
+        ..Default::default()
+    };
+    // SAFETY: `enumerate` passes room for `count` items.
+    let groups = enumerate(blank, |count, groups| unsafe {
+        call!(loader, zeDeviceGetCommandQueueGroupProperties(device, count, groups))
+    })?;
+    Ok(groups.iter().map(|group| group.flags).collect())
+}
+
+/// The ordinal and the flags of the group that runs our kernels.
+pub fn compute_engines(groups: &[u32]) -> Result<(u32, u32)> {
+    let found = (0..).zip(groups.iter().copied()).find(|it| it.1 & COMPUTES != 0);
+    found.ok_or_else(|| Error::driver("the device has no compute queue"))
+}
+
 impl Lists {
     pub fn new(
         context: &Arc<Context>,
@@ -54,24 +76,13 @@ impl Lists {
         timed: bool,
         adopted: Option<List>,
     ) -> Result<Self> {
-        let blank = ze::ze_command_queue_group_properties_t {
-            stype: ze::ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
-            ..Default::default()
-        };
-        let (loader, handle) = (context.driver.loader, context.devices[device].0);
-        // SAFETY: `enumerate` passes room for `count` items.
-        let groups = enumerate(blank, |count, groups| unsafe {
-            call!(loader, zeDeviceGetCommandQueueGroupProperties(handle, count, groups))
-        })?;
-        let computes = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
-        let copies = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
-        let first = |mask, wanted| (0..).zip(&groups).find(|(_, it)| it.flags & mask == wanted);
-        let (ordinal, _) = first(computes, computes)
-            .ok_or_else(|| Error::driver("the device has no compute queue"))?;
+        let groups = queue_groups(context.driver.loader, context.devices[device].0)?;
+        let (ordinal, _) = compute_engines(&groups)?;
         let compute = adopted.map_or_else(|| create(context, device, ordinal), Ok)?;
         // The engines' clocks differ, and a profile has one track for a queue. The host would not
         // know of a second list behind its own.
-        let copy = first(computes | copies, copies).filter(|_| !timed && adopted.is_none());
+        let only_copies = |it: &(u32, &u32)| it.1 & (COMPUTES | COPIES) == COPIES;
+        let copy = (0..).zip(&groups).find(only_copies).filter(|_| !timed && adopted.is_none());
         Ok(Self {
             context: context.clone(),
             device,

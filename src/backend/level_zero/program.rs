@@ -6,16 +6,18 @@ use std::sync::Arc;
 
 use level_zero_sys as ze;
 
+use super::lists::{compute_engines, queue_groups};
 use super::loader::{call, check, enumerate, status, unwrapped};
 use super::{Context, Driver};
 use crate::backend::foreign::{Handle, build_failure, text};
-use crate::backend::{self, DeviceIndex, KernelLimits, RawKernel, Source};
+use crate::backend::{self, ArgumentKind, DeviceIndex, KernelLimits, Launch, RawKernel, Source};
 use crate::error::{Error, ErrorKind, Result};
 
 pub struct Program(Arc<Module>);
 
 struct Module {
     driver: Driver,
+    device: Handle<ze::_ze_device_handle_t>,
     handle: Handle<ze::_ze_module_handle_t>,
 }
 
@@ -56,7 +58,11 @@ impl Program {
         };
         let log = take_log(loader, log);
         check("zeModuleCreate", status).map_err(|cause| explain(cause, status, source, &log))?;
-        Ok(Self(Arc::new(Module { driver: context.driver.clone(), handle: Handle(handle) })))
+        Ok(Self(Arc::new(Module {
+            driver: context.driver.clone(),
+            device: Handle(device),
+            handle: Handle(handle),
+        })))
     }
 }
 
@@ -194,6 +200,26 @@ impl backend::Kernel for Kernel {
             required_group: (required[0] > 0).then_some(required),
             static_local_bytes: it.localMemSize.into(),
         })
+    }
+
+    fn most_cooperating_groups(&self, launch: &Launch) -> Result<u64> {
+        let (loader, kernel, mut most) = (self.module.driver.loader, self.handle.0, 0);
+        let flag = ze::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
+        if compute_engines(&queue_groups(loader, self.module.device.0)?)?.1 & flag == 0 {
+            return Ok(1);
+        }
+        let [x, y, z] = launch.group.map(|size| size as u32);
+        // SAFETY: the caller has the kernel to itself. The answer depends on these sizes.
+        unsafe {
+            for (index, it) in
+                (0..).zip(launch.arguments).filter(|it| it.1.kind == ArgumentKind::Local)
+            {
+                call!(loader, zeKernelSetArgumentValue(kernel, index, it.bytes, null()))?;
+            }
+            call!(loader, zeKernelSetGroupSize(kernel, x, y, z))?;
+            call!(loader, zeKernelSuggestMaxCooperativeGroupCount(kernel, &mut most))?;
+        }
+        Ok(most.into())
     }
 
     fn parameter_sizes(&self) -> Result<Vec<u32>> {

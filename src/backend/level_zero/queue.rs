@@ -90,6 +90,15 @@ impl ListQueue {
         // SAFETY: as above, and the list is locked.
         unsafe {
             call!(loader, zeKernelSetGroupSize(kernel, x, y, z))?;
+            if launch.is_cooperative {
+                let none = null_mut();
+                return call!(
+                    loader,
+                    zeCommandListAppendLaunchCooperativeKernel(
+                        list, kernel, &groups, event, 0, none
+                    )
+                );
+            }
             call!(
                 loader,
                 zeCommandListAppendLaunchKernel(list, kernel, &groups, event, 0, null_mut())

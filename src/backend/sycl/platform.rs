@@ -189,6 +189,10 @@ impl backend::Kernel for Kernel {
         self.native.limits()
     }
 
+    fn most_cooperating_groups(&self, launch: &backend::Launch) -> Result<u64> {
+        self.native.most_cooperating_groups(launch)
+    }
+
     fn parameter_sizes(&self) -> Result<Vec<u32>> {
         self.native.parameter_sizes()
     }

@@ -100,6 +100,7 @@ impl backend::DriverQueue for SyclQueue {
                         launch.group.as_ptr(),
                         launch.arguments.as_ptr().cast(),
                         launch.arguments.len(),
+                        launch.is_cooperative,
                         event,
                     );
                     check("launch", message)

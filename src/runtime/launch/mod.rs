@@ -129,12 +129,17 @@ impl Launcher {
         let mut reached = None;
         // SAFETY: the caller's promise; the configuration has checked the count.
         unsafe { self.bind(instance, parameters, stream.device, &mut reached) }?;
-        let command = Command::Launch(Launch {
+        let launch = Launch {
             kernel: instance.raw,
             grid: shape.grid.map(isize::cast_unsigned),
             group: shape.group.map(isize::cast_unsigned),
             arguments: &instance.arguments,
-        });
+            is_cooperative: shape.is_cooperative,
+        };
+        if shape.is_cooperative {
+            shape::check_cooperation(&launch, instance.kernel.most_cooperating_groups(&launch)?)?;
+        }
+        let command = Command::Launch(launch);
         let lease = self.scheduler.lease(stream)?;
         let queue = lease.queue();
         // SAFETY: the caller's promise. Our blocks, backings and modules are released only behind

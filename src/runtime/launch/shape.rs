@@ -1,7 +1,7 @@
 //! Checks a launch's sizes. Drivers hang on some bad ones, and silently cut others to 32 bits.
 
-use crate::backend::{DeviceInfo, KernelLimits};
-use crate::error::{Error, Result};
+use crate::backend::{DeviceInfo, KernelLimits, Launch};
+use crate::error::{Error, ErrorKind, Result};
 
 /// A launch's sizes, as the program gave them.
 #[derive(Clone, Copy)]
@@ -12,6 +12,8 @@ pub struct Shape {
     pub group: [isize; 3],
     /// `dynamic_shared_memory_size`.
     pub local_bytes: i32,
+    /// All work-groups must run at once.
+    pub is_cooperative: bool,
 }
 
 /// Sizes that a kernel can be launched with, none of them zero.
@@ -100,4 +102,27 @@ impl Sizes {
             "let each thread loop over several elements",
         ))
     }
+}
+
+/// With more work-groups than `most`, those that run would wait for ever for the rest.
+pub(super) fn check_cooperation(launch: &Launch, most: u64) -> Result<()> {
+    let Launch { grid, group, .. } = launch;
+    if grid.iter().product::<usize>() as u64 <= most {
+        return Ok(());
+    }
+    let (limit, advice) = match most {
+        ..=1 => (
+            "one work-group".into(),
+            "split the kernel at each grid-wide barrier, and launch the parts on one stream",
+        ),
+        _ => (
+            format!("{most} work-groups of {group:?}"),
+            "use fewer blocks, and let each loop over several tiles",
+        ),
+    };
+    let cause = format!(
+        "a cooperative launch of the grid {grid:?} is not supported: the device is sure to run \
+         only {limit} at once"
+    );
+    Err(Error::of(ErrorKind::Unsupported, cause, advice))
 }

@@ -62,7 +62,7 @@ pub struct Configuration {
 
 pub struct Instance {
     pub variant: Variant,
-    _kernel: Box<dyn Kernel>,
+    pub kernel: Box<dyn Kernel>,
     pub raw: RawKernel,
     pub limits: KernelLimits,
     pub prints: bool,
@@ -105,7 +105,7 @@ impl Instance {
         Ok(Self {
             variant,
             raw: kernel.raw(),
-            _kernel: kernel,
+            kernel,
             limits,
             prints,
             follows_stored_pointers,

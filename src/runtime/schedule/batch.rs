@@ -86,6 +86,7 @@ impl CopyKernels {
             grid: [1; 3],
             group: [self.group_size, 1, 1],
             arguments: &arguments[..1 + 2 * places],
+            is_cooperative: false,
         };
         // SAFETY: the caller's promise; the arguments are those of the kernel.
         unsafe { driver.submit(&Command::Launch(launch), false) }.map(drop)

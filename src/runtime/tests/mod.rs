@@ -85,7 +85,12 @@ impl Rig {
         values: &[*const std::ffi::c_void],
     ) -> Result<()> {
         let kernel = self.programs.get_function(self.module, name, stream.device)?;
-        let shape = Shape { grid: [count as isize, 1, 1], group: [1; 3], local_bytes: 0 };
+        let shape = Shape {
+            grid: [count as isize, 1, 1],
+            group: [1; 3],
+            local_bytes: 0,
+            is_cooperative: false,
+        };
         // SAFETY: the callers pass each kernel's own parameters, and the back end checks the rest.
         unsafe { self.launcher.launch(kernel, &shape, stream, Parameters::of(values)) }
     }

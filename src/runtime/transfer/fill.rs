@@ -101,6 +101,7 @@ impl Transfers {
             grid: [count.div_ceil(LINES_PER_WORK_ITEM) as isize, 1, 1],
             group: [1; 3],
             local_bytes: 0,
+            is_cooperative: false,
         };
         let kernel = self.programs.get_function(
             self.fill_module.handle(self.programs)?,

@@ -78,6 +78,7 @@ tables! {
         18 zeCommandListAppendSignalEvent
         19 zeCommandListAppendWaitOnEvents
         22 zeCommandListAppendLaunchKernel
+        23 zeCommandListAppendLaunchCooperativeKernel
         28 zeCommandListHostSynchronize
     }
     zeGetMemProcAddrTable {
@@ -108,6 +109,7 @@ tables! {
         0 zeKernelCreate
         1 zeKernelDestroy
         3 zeKernelSetGroupSize
+        5 zeKernelSuggestMaxCooperativeGroupCount
         6 zeKernelSetArgumentValue
         7 zeKernelSetIndirectAccess
         10 zeKernelGetProperties

@@ -176,7 +176,8 @@ pub unsafe extern "C" fn zeDeviceGetCommandQueueGroupProperties(
             check_type(slot.stype, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES);
             slot.flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
             if !group.copy_only {
-                slot.flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+                slot.flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
+                    | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
             }
             (slot.maxMemoryFillPatternSize, slot.numQueues) = (group.widest_pattern, 1);
         }

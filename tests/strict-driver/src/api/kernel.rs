@@ -22,6 +22,15 @@ impl Kernel {
         sizes.iter().find(|entry| entry.0 == name).map_or(0, |entry| entry.1)
     }
 
+    /// The mock checks a cooperative launch against this, but runs its work-groups as any others.
+    pub fn most_cooperating_groups(&self) -> u32 {
+        const RESIDENT_THREADS: u32 = 4096;
+        let Some(size) = self.group_size else {
+            violation!("kernel {} has no group size", self.name())
+        };
+        RESIDENT_THREADS / size.iter().product::<u32>().next_multiple_of(16)
+    }
+
     fn parameter(&self, index: u32) -> Outcome<Parameter> {
         let parameter = self.signature.parameters.get(index as usize);
         parameter.copied().ok_or(ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX)
@@ -135,6 +144,20 @@ pub extern "C" fn zeKernelSetGroupSize(kernel: Handle, x: u32, y: u32, z: u32) -
         require(allowed, ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION)?;
         kernel.claim();
         kernel.group_size = Some(size);
+        Ok(())
+    })
+}
+
+pub extern "C" fn zeKernelSuggestMaxCooperativeGroupCount(
+    kernel: Handle,
+    most: &mut u32,
+) -> ze_result_t {
+    call("zeKernelSuggestMaxCooperativeGroupCount", || {
+        let mut state = state::lock();
+        let kernel = state.kernels.get(kernel);
+        *most = kernel.most_cooperating_groups();
+        // The caller may give up, and another thread prepare the next launch.
+        kernel.preparer = None;
         Ok(())
     })
 }

@@ -241,21 +241,48 @@ pub unsafe extern "C" fn zeCommandListAppendLaunchKernel(
 ) -> ze_result_t {
     // SAFETY: the caller's array holds that many handles.
     let waits = unsafe { items(waits, wait_count as usize) };
-    call("zeCommandListAppendLaunchKernel", || {
-        let _alone = Exclusive::enter(kernel, "kernel");
-        append(list, signal, waits, |state, place, group| {
-            if QUEUE_GROUPS[group].copy_only {
-                violation!("a copy engine cannot run kernels");
-            }
-            let count = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
-            let (launch, blocks) = kernel::capture(state, kernel, place, count)?;
-            if launch.indirect_access & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED != 0 {
-                let shared = state.blocks.values().filter(|it| matches!(it.kind, Kind::Shared(_)));
-                shared
-                    .filter(|it| !blocks.contains(&it.start))
-                    .for_each(|it| trace("migration", it.size as u64));
-            }
-            Ok((Work::Launch(launch), blocks))
-        })
+    call("zeCommandListAppendLaunchKernel", || launch(list, kernel, groups, signal, waits))
+}
+
+pub unsafe extern "C" fn zeCommandListAppendLaunchCooperativeKernel(
+    list: Handle,
+    kernel: Handle,
+    groups: &ze_group_count_t,
+    signal: Handle,
+    wait_count: u32,
+    waits: *const Handle,
+) -> ze_result_t {
+    // SAFETY: the caller's array holds that many handles.
+    let waits = unsafe { items(waits, wait_count as usize) };
+    call("zeCommandListAppendLaunchCooperativeKernel", || {
+        let most = state::lock().kernels.get(kernel).most_cooperating_groups();
+        if groups.groupCountX * groups.groupCountY * groups.groupCountZ > most {
+            violation!("a cooperative launch of more than {most} work-groups would hang");
+        }
+        launch(list, kernel, groups, signal, waits)
+    })
+}
+
+fn launch(
+    list: Handle,
+    kernel: Handle,
+    groups: &ze_group_count_t,
+    signal: Handle,
+    waits: &[Handle],
+) -> Outcome {
+    let _alone = Exclusive::enter(kernel, "kernel");
+    append(list, signal, waits, |state, place, group| {
+        if QUEUE_GROUPS[group].copy_only {
+            violation!("a copy engine cannot run kernels");
+        }
+        let count = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
+        let (launch, blocks) = kernel::capture(state, kernel, place, count)?;
+        if launch.indirect_access & ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED != 0 {
+            let shared = state.blocks.values().filter(|it| matches!(it.kind, Kind::Shared(_)));
+            shared
+                .filter(|it| !blocks.contains(&it.start))
+                .for_each(|it| trace("migration", it.size as u64));
+        }
+        Ok((Work::Launch(launch), blocks))
     })
 }

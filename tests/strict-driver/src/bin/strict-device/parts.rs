@@ -14,7 +14,7 @@ pub fn safe_to_build(spirv: &[u8]) -> Vec<Vec<u8>> {
     let bytes = |it: &Module| it.words().iter().flat_map(|word| word.to_le_bytes()).collect();
     let safe = module.safe_to_vectorize().ok().flatten();
     let module = safe.as_ref().unwrap_or(&module);
-    let split = || {
+    let split = || -> Option<Vec<Vec<u8>>> {
         // A guard `n - id > 0` in one kernel inverts `id < n` in a later kernel of its module.
         let is_at_risk = module.kernels().len() > 1 && subtracts_an_id(module.words());
         (is_at_risk && module.shares_variables() == Ok(false)).then_some(())?;
