@@ -257,18 +257,22 @@ pub fn register_arguments(
     })
 }
 
-/// An unranked memref of the memory from a buffer's first element to its last.
+/// An unranked memref of the memory from a buffer's lowest element to its highest.
 fn span(b: &mut Builder, buffer: Value) -> Option<Value> {
     let memref = b.values[buffer].as_memref().filter(|it| it.space.is_none())?;
     let mut whole = buffer;
     if memref.layout.is_some() {
-        let Layout { base, offset, sizes, strides } = Layout::of(b, buffer)?;
+        let Layout { base, mut offset, sizes, strides } = Layout::of(b, buffer)?;
         let mut length = b.index(1);
         for (size, stride) in sizes.into_iter().zip(strides) {
             let size = b.apply_with("arith.maxsi", size, 1);
             let last = b.apply_with("arith.subi", size, 1);
             let reach = b.apply("arith.muli", &[last, stride]);
-            length = b.apply("arith.addi", &[length, reach]);
+            // A stride may be negative.
+            let [back, ahead] = ["arith.minsi", "arith.maxsi"].map(|it| b.apply_with(it, reach, 0));
+            let extent = b.apply("arith.subi", &[ahead, back]);
+            offset = b.apply("arith.addi", &[offset, back]);
+            length = b.apply("arith.addi", &[length, extent]);
         }
         let flat = MemRef {
             shape: Some(vec![None]),
