@@ -3,13 +3,23 @@
 use fastrand::Rng;
 
 use crate::expressions::Body;
-use crate::types::{F32, F64, I64, Scalar};
+use crate::types::{F32, F64, I64, Scalar, Type};
 use crate::{Program, pick};
 
 const STATEMENTS: usize = 6;
 const WARP: usize = 32;
 /// What a thread stores that takes no part.
 const IDLE: i64 = -99;
+
+/// An op, and its value for a thread in a block of so many.
+type Id = (&'static str, fn(usize, usize) -> usize);
+
+const IDS: [Id; 4] = [
+    ("lane_id", |thread, _| thread % WARP),
+    ("subgroup_id : index", |thread, _| thread / WARP),
+    ("subgroup_size : index", |_, _| WARP),
+    ("num_subgroups : index", |_, threads| threads.div_ceil(WARP)),
+];
 
 pub fn program(seed: u64, omitted: &[usize]) -> Program {
     let mut random = Rng::with_seed(seed);
@@ -76,6 +86,9 @@ fn statement(body: &mut Body, inputs: &[i64]) -> (String, Vec<i64>) {
         Scalar::Integer(_) => ["trunci", "extsi"],
     };
     let value = body.cast(there, "%word", I64.alone(), of.alone());
+    if body.random.u8(..6) == 0 {
+        return lane_op(body, &value, of, back, inputs);
+    }
     if body.random.u8(..3) == 0 {
         let (moved, valid, model) = shuffle(body, &value, of, inputs);
         let word = body.cast(back, &moved, of.alone(), I64.alone());
@@ -90,6 +103,47 @@ fn statement(body: &mut Body, inputs: &[i64]) -> (String, Vec<i64>) {
     let word = body.cast(back, &total, of.alone(), I64.alone());
     body.line(format!("scf.yield {word} : i64 }} else {{ scf.yield %idle : i64 }}"));
     (result, model)
+}
+
+/// Ids, rotations and broadcasts. `back` converts a value of type `of` to an i64.
+fn lane_op(
+    body: &mut Body,
+    value: &str,
+    of: Scalar,
+    back: &str,
+    inputs: &[i64],
+) -> (String, Vec<i64>) {
+    let (threads, warp) = (0..inputs.len(), |thread: usize| thread / WARP * WARP);
+    let (moved, model): (String, Vec<i64>) = match body.random.u8(..4) {
+        0 => {
+            let (name, model) = pick(&mut body.random, &IDS);
+            let id = body.op(format!("gpu.{name}"));
+            let word = body.op(format!("arith.index_cast {id} : index to i64"));
+            return (word, threads.map(|it| model(it, inputs.len()) as i64).collect());
+        }
+        // All lanes must be there.
+        1 if inputs.len().is_multiple_of(WARP) => {
+            let (offset, name) = (body.random.usize(..WARP), body.name());
+            body.line(format!("{name}:2 = gpu.rotate {value}, {offset}, {WARP} : {of}"));
+            (
+                format!("{name}#0"),
+                threads.map(|it| inputs[warp(it) + (it + offset) % WARP]).collect(),
+            )
+        }
+        2 => {
+            let lane = body.random.usize(..=(inputs.len() - 1) % WARP);
+            let source = body.constant(lane, Scalar::Integer(32).alone());
+            let moved =
+                body.op(format!("gpu.subgroup_broadcast {value}, specific_lane {source} : {of}"));
+            (moved, threads.map(|it| inputs[warp(it) + lane]).collect())
+        }
+        _ => {
+            let moved =
+                body.op(format!("gpu.subgroup_broadcast {value}, first_active_lane : {of}"));
+            (moved, threads.map(|it| inputs[warp(it)]).collect())
+        }
+    };
+    (body.cast(back, &moved, of.alone(), I64.alone()), model)
 }
 
 fn shuffle(body: &mut Body, value: &str, of: Scalar, inputs: &[i64]) -> (String, String, Vec<i64>) {
@@ -144,12 +198,25 @@ fn reduce(
     };
     let (size, stride) =
         pick(&mut body.random, &[(0, 0), (0, 0), (32, 1), (4, 1), (4, 8), (2, 2), (1, 1)]);
+    // A subgroup's reduction may take a vector, whose last lane is the one that counts here.
+    let lanes = (size > 0 && body.random.bool()).then(|| body.random.usize(1..6));
+    let (scalar, of) = (of, Type { scalar: of, lanes });
+    let value = match lanes {
+        Some(_) => body.op(format!("vector.broadcast {value} : {scalar} to {of}")),
+        None => value.into(),
+    };
     let total = body.op(match size {
         0 if kind == "xor" => format!("gpu.all_reduce {value} {{ ^bb0(%l: {of}, %r: {of}): %both = arith.xori %l, %r : {of} gpu.yield %both : {of} }} : ({of}) -> {of}"),
         0 => format!("gpu.all_reduce {kind} {value} {{}} : ({of}) -> {of}"),
         WARP => format!("gpu.subgroup_reduce {kind} {value} : ({of}) -> {of}"),
         _ => format!("gpu.subgroup_reduce {kind} {value} cluster(size = {size}, stride = {stride}) : ({of}) -> {of}"),
     });
+    let total = match lanes {
+        Some(lanes) => {
+            body.op(format!("vector.extract {total}[{}] : {scalar} from {of}", lanes - 1))
+        }
+        None => total,
+    };
     let combine = |x: i64, y: i64| match kind {
         "add" => x + y,
         "mul" => x.wrapping_mul(y),
@@ -162,7 +229,7 @@ fn reduce(
         _ => x.max(y),
     };
     let cluster = |thread: usize| (size > 0).then(|| (thread / (size * stride), thread % stride));
-    let spare = if of.is_float() { 0 } else { 64 - of.bits() };
+    let spare = if scalar.is_float() { 0 } else { 64 - scalar.bits() };
     let model = |thread: usize| {
         let partners =
             (0..inputs.len()).filter(|&it| cluster(it) == cluster(thread) && inputs[it] > floor);

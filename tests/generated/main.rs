@@ -6,6 +6,7 @@ mod collectives;
 mod expressions;
 mod kernels;
 mod linalg;
+mod matrices;
 mod sparse;
 mod types;
 mod vectors;
@@ -27,7 +28,7 @@ type Family = (&'static str, fn(u64, &[usize]) -> Program);
 const CATALOGUE: Family = ("catalogue", kernels::of_catalogue);
 
 /// A seed's family is the one at its remainder.
-const FAMILIES: [Family; 8] = [
+const FAMILIES: [Family; 10] = [
     ("kernels", kernels::program),
     ("sparse", sparse::program),
     ("kernels", kernels::program),
@@ -36,6 +37,8 @@ const FAMILIES: [Family; 8] = [
     ("linalg", linalg::program),
     ("kernels", kernels::program),
     ("sparse", sparse::program),
+    ("collectives", collectives::program),
+    ("matrices", matrices::program),
 ];
 
 pub struct Program {

@@ -87,7 +87,8 @@ func.func @strided_slices(%a: vector<12x!any>) -> vector<12x!any> {
 
 func.func @no_dimensions(%a: !any) -> !any {
   %x = vector.broadcast %a : !any to vector<!any>
-  %r = vector.extract %x[] : !any from vector<!any>
+  %pair = vector.shuffle %x, %x [1, 0] : vector<!any>, vector<!any>
+  %r = vector.extract %pair[1] : !any from vector<2x!any>
   return %r : !any
 }
 

@@ -204,8 +204,6 @@ fn compute(op: &Op, b: &mut Builder, library: &mut Library, matrices: &[&Matrix]
             ("A", &in_left),
             ("B", &in_right),
             ("C", &in_sum),
-            ("ALL_A", &left.count()),
-            ("ALL_B", &right.count()),
             ("FETCH", &fetch),
         ],
     );
