@@ -157,14 +157,19 @@ set_up_other_mlir() {
   [[ $wanted =~ ^[0-9]+$ ]] || die "MGPU_MLIR_VERSION is a major version, such as 23, not '$wanted'"
   local tree=$deps/mlir-$wanted-sid
   local libraries=$tree/usr/lib/x86_64-linux-gnu llvm=$tree/usr/lib/llvm-$wanted
-  unpack_debian "$tree" sid "mlir-$wanted-tools" "libmlir-$wanted"
+  unpack_debian "$tree" sid "mlir-$wanted-tools" "libmlir-$wanted" "clang-$wanted"
   mkdir -p "$tree/tools/bin"
   ln -sfn "$llvm/lib" "$tree/tools/lib"
-  for tool in mlir-opt mlir-runner mlir-translate; do
-    # shellcheck disable=SC2016 # the script expands these
-    printf '#!/usr/bin/env bash\nexec %q --library-path %q"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" %q "$@"\n' \
-      "$libraries/ld-linux-x86-64.so.2" "$libraries:$llvm/lib" "$llvm/bin/$tool" |
-      install -m 755 /dev/stdin "$tree/tools/bin/$tool"
+  for tool in mlir-opt mlir-runner mlir-translate clang; do
+    {
+      echo '#!/usr/bin/env bash'
+      # Without this flag, clang would take the loader for itself when it starts its compiler.
+      # shellcheck disable=SC2016 # the script expands these
+      [[ $tool != clang ]] || echo '[[ $1 == -cc1* ]] || set -- -no-canonical-prefixes "$@"'
+      # shellcheck disable=SC2016
+      printf 'exec %q --argv0 "$0" --library-path %q"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" %q "$@"\n' \
+        "$libraries/ld-linux-x86-64.so.2" "$libraries:$llvm/lib" "$llvm/bin/$tool"
+    } | install -m 755 /dev/stdin "$tree/tools/bin/$tool"
   done
   # In front, even if an earlier `./dev env` has left it further back.
   set_variable PATH "$tree/tools/bin:$PATH"

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -56,6 +57,8 @@ PIPELINES = {
 def passes(name: str) -> str:
     """A pipeline as shell words. Flags can be combined with others, but cannot nest."""
     listed = [each for group in PIPELINES[name].split() for each in GROUPS[group]]
+    if name != "spirv" and version > 22:
+        listed[-1:] = GROUPS["compile-to-spirv"]
     if name == "spirv":
         return shlex.quote(f"--pass-pipeline=builtin.module({','.join(listed)})")
     bare = (re.sub(r"^[\w.]+\((.*)\)$", r"\1", each) for each in listed)
@@ -105,9 +108,11 @@ substitutions = {
     command("refused"): "env EXPECTED_STATUS=1",
     command("mlir-opt"): shlex.quote(str(mlir_opt)),
     command("mlir-runner"): f"{watch} {shlex.join([*wrapper, str(runner)])}",
+    "%{python}": shlex.quote(sys.executable),
+    "%{version}": str(version),
     "%{libraries}": f"-O0 --entry-point-result=void --shared-libs={shlex.quote(libraries)}",
     "%{spirv-kernels}": passes("spirv").replace(",gpu-module-to-binary", ""),
-    "%{general-kernels}": passes("general").replace(" --gpu-module-to-binary", ""),
+    "%{general-kernels}": passes("general").rpartition(" ")[0],
     "%{general-unoptimized}": passes("general").replace("attach-target", "attach-target=O=0"),
     "%{spirv-without-bare-pointers}": passes("spirv").replace("kernels=true", "kernels=false"),
 }

@@ -1,4 +1,3 @@
-// REQUIRES: llvm-route
 // RUN: mgpu run %s | FileCheck %s
 
 // A loop of launches inside async.execute.

@@ -1,5 +1,5 @@
-// REQUIRES: llvm-route
 // RUN: mgpu run %s | FileCheck %s
+// RUN: mgpu run %s --pipeline spirv | FileCheck %s
 
 // An if/else whose arms differ only in an operand, in a kernel with a reduction.
 // CHECK: ( 3070, 3070, 3070, 3070 )

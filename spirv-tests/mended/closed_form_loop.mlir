@@ -1,4 +1,3 @@
-// REQUIRES: llvm-route
 // RUN: mgpu run %s | FileCheck %s
 
 // The optimiser sums this loop in closed form, in 65 bits.

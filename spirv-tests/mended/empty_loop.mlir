@@ -1,5 +1,5 @@
-// REQUIRES: llvm-route
 // RUN: mgpu run %s | FileCheck %s
+// RUN: mgpu run %s --pipeline spirv | FileCheck %s
 
 // A block-stride sum over 3 items by 8 threads: five threads make no trip.
 // CHECK: ( 806, 806, 806, 806, 806, 806, 806, 806 )

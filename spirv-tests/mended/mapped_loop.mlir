@@ -1,4 +1,3 @@
-// REQUIRES: llvm-route
 // RUN: mgpu run %s | FileCheck %s
 
 // An scf.forall mapped to blocks. Run on the host, it would fault on the strict driver.

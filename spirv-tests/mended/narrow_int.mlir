@@ -1,7 +1,8 @@
-// REQUIRES: llvm-route
-// RUN: mgpu run %s | FileCheck %s
+// RUN: %if llvm-route %{ mgpu run %s | FileCheck %s %} \
+// RUN: %else %{ refused mgpu run %s 2>&1 | FileCheck %s --check-prefix=SPIRV %}
 
 // Unpacking a signed 4-bit weight.
+// SPIRV: narrow_int.mlir:{{.*}} arith.trunci: the spirv pipeline takes i4 for another type
 // CHECK: ( 5, -6, -1, 4, -7, -2 )
 
 func.func @main() {

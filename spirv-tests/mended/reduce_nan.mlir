@@ -1,7 +1,8 @@
-// REQUIRES: llvm-route
-// RUN: mgpu run %s | FileCheck %s
+// RUN: %if llvm-route %{ mgpu run %s | FileCheck %s %} \
+// RUN: %else %{ refused mgpu run %s 2>&1 | FileCheck %s --check-prefix=SPIRV %}
 
 // maximumf must pass a NaN on.
+// SPIRV: reduce_nan.mlir:{{.*}} gpu.all_reduce: the spirv pipeline would drop a NaN
 // CHECK: ( 1, 1, 1, 1 )
 
 func.func @main() {

@@ -1,4 +1,4 @@
-// REQUIRES: llvm-route
+// REQUIRES: mlir-20
 // RUN: mgpu run %s | FileCheck %s
 
 // An in-place reduction into a block-sparse matrix must start from the stored values: each gains 3.

@@ -1,4 +1,4 @@
-// REQUIRES: llvm-route
+// REQUIRES: mlir-20
 // RUN: mgpu run %s | FileCheck %s
 
 // y = A x with A stored by columns. Every column adds to the same rows, so a thread for each column races.

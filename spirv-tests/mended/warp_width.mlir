@@ -1,4 +1,3 @@
-// REQUIRES: llvm-route
 // RUN: mgpu run %s | FileCheck %s
 
 // On CUDA a subgroup has 32 lanes.

@@ -1,4 +1,4 @@
-// REQUIRES: llvm-route
+// REQUIRES: mlir-20
 // RUN: mgpu run %s | FileCheck %s
 
 // CSR times dense.

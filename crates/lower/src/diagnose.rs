@@ -77,10 +77,8 @@ pub fn is_lowered(op: &Op, values: &Values) -> bool {
 
 /// Conversions skip what they cannot lower, and the runner then complains about a cast.
 pub fn check_nothing_is_left(module: &Module) -> Result<()> {
-    // The spirv route keeps each kernel's source beside its result.
-    let spirv_route = views::has_op(module, "spirv.module");
     let on_host = views::host_ops(&module.root).map(|op| (op, false));
-    let on_device = views::device_ops(&module.root).filter(|_| !spirv_route).map(|op| (op, true));
+    let on_device = views::device_ops(&module.root).map(|op| (op, true));
     let is_left = |op: &Op| !is_lowered(op, &module.values) && op.name != "gpu.module";
     let mut left: Vec<(&Op, bool)> = on_host.chain(on_device).filter(|it| is_left(it.0)).collect();
     // Casts and unconverted neighbours are consequences; show the likeliest causes alone.

@@ -14,9 +14,7 @@ use mlir_tree::{Module, Op};
 use super::subgroups;
 use crate::mlir_opt::{Stages, checked, run_passes};
 use crate::plan::FIRST_WITH_LLVM_ROUTE;
-use crate::views::{
-    for_each_named, host_ops, is_kernel, object_content, targets, with_object_content,
-};
+use crate::views::{for_each_named, host_ops, object_content, targets, with_object_content};
 use crate::{Toolchain, culprit, diagnose, passes};
 
 struct Compiled {
@@ -67,7 +65,7 @@ fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Co
                 let result = Module::parse(&checked(toolchain, output)?)?;
                 let binary = result.ops().find(|op| op.name == "gpu.binary");
                 let binary = binary.context("mlir-opt made no gpu.binary of it")?.clone();
-                let sizes = subgroup_sizes(source);
+                let sizes = subgroup_sizes(source, is_xevm);
                 let binary = with_subgroup_sizes(binary, &sizes)?;
                 return Ok(Compiled { binary, passes, options, is_patched: !sizes.is_empty() });
             }
@@ -75,11 +73,11 @@ fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Co
     }
 }
 
-/// The kernels whose subgroup size is not the one that the XeVM target forces on all.
-fn subgroup_sizes(source: &Op) -> Vec<(String, u32)> {
-    let kernels = source.children().filter(|op| is_kernel(op) && op.name == "llvm.func");
-    let sizes = kernels.filter_map(|op| Some((op.symbol()?, subgroups::size_of(op)?)));
-    sizes.filter(|it| it.1 != subgroups::XE_SIZE).map(|(name, size)| (name, size as u32)).collect()
+/// The kernels whose subgroup size is not the one that they get anyway: XeVM's target forces one.
+fn subgroup_sizes(source: &Op, is_xevm: bool) -> Vec<(String, u32)> {
+    let sizes = subgroups::chosen(source).into_iter();
+    let unusual = sizes.filter(|it| !is_xevm || it.1 != subgroups::XE_SIZE);
+    unusual.map(|(name, size)| (name, size as u32)).collect()
 }
 
 fn with_subgroup_sizes(mut binary: Op, sizes: &[(String, u32)]) -> Result<Op> {

@@ -1,7 +1,7 @@
 //! Chooses each kernel's subgroup size, and lowers the ids that MLIR's conversion lacks.
 
 use anyhow::{Ok, Result};
-use mlir_tree::{Builder, Module, Op};
+use mlir_tree::{Attribute, Builder, Module, Op};
 
 use super::lanes;
 use crate::emit::Emit;
@@ -11,8 +11,8 @@ use crate::views::{
 };
 
 pub const SIZE: &str = "intel_reqd_sub_group_size";
-/// A copy of that attribute, which MLIR 23 drops when it converts a kernel.
-const CHOSEN: &str = "mgpu.subgroup_size";
+/// A `gpu.module`'s list of `["kernel", size]`. Some conversions drop a kernel's own attributes.
+const CHOSEN: &str = "mgpu.subgroup_sizes";
 /// Marks a kernel whose subgroups must be runs of consecutive threads, as under CUDA.
 pub const CONSECUTIVE: &str = "mgpu.consecutive_lanes";
 
@@ -21,9 +21,12 @@ pub const WARP: i128 = 32;
 /// What the XeVM target gives every kernel, and Xe ops are written for.
 pub const XE_SIZE: i128 = 16;
 
-/// The subgroup size of a kernel, in any dialect, if it has one.
-pub fn size_of(kernel: &Op) -> Option<i128> {
-    kernel.integer(CHOSEN).or(kernel.integer(SIZE))
+/// The name and the subgroup size of each kernel in a `gpu.module` that has one.
+pub fn chosen(scope: &Op) -> Vec<(String, i128)> {
+    let pairs = scope.get(CHOSEN).and_then(Attribute::as_list).unwrap_or_default();
+    let read =
+        |pair: Vec<Attribute>| Some((pair.first()?.as_string()?, pair.get(1)?.as_integer()?));
+    pairs.iter().filter_map(|pair| read(pair.as_list()?)).collect()
 }
 
 /// A kernel that cannot tell one size from another is left as it is.
@@ -54,16 +57,26 @@ pub fn choose_sizes(Module { root, aliases, .. }: &mut Module) -> Result<()> {
                     format!("it spans {needed} lanes, and the kernel's subgroups have {size}");
                 return Err(refusal(aliases, op, reason));
             }
-            choices.push((!observers.is_empty()).then_some((size, is_xe)));
+            choices.push(
+                (!observers.is_empty() || kernel.has(SIZE))
+                    .then_some((size, is_xe || observers.is_empty())),
+            );
         }
+        let mut pairs = Vec::new();
         for (kernel, choice) in scope.children_mut().filter(|op| is_kernel(op)).zip(choices) {
-            if let Some((size, is_xe)) = choice {
+            if let Some((size, takes_any_lanes)) = choice {
                 kernel.set(SIZE, format!("{size} : i32"));
-                kernel.set(CHOSEN, format!("{size} : i32"));
-                if !is_xe {
+                pairs.push(format!(
+                    "[{}, {size}]",
+                    Attribute::string(kernel.symbol().unwrap_or_default())
+                ));
+                if !takes_any_lanes {
                     kernel.set(CONSECUTIVE, "");
                 }
             }
+        }
+        if !pairs.is_empty() {
+            scope.set(CHOSEN, format!("[{}]", pairs.join(", ")));
         }
         Ok(())
     })

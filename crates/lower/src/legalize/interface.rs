@@ -45,9 +45,12 @@ pub fn agree(Module { root, values, aliases, .. }: &mut Module) -> Result<()> {
         for kernels in scope.children_mut().filter(|op| op.name == "gpu.module") {
             remove_helpers(kernels);
             let module = kernels.symbol().unwrap_or_default();
+            let sizes: HashMap<String, i128> = subgroups::chosen(kernels).into_iter().collect();
             for kernel in kernels.children_mut().filter(|op| is_kernel(op) && op.body().is_some()) {
                 let path = vec![module.clone(), kernel.symbol().unwrap_or_default()];
-                let taken = adapt_kernel(kernel, values, &constants, has_rows.get(&path).copied())?;
+                let size = sizes.get(&path[1]).copied().unwrap_or(subgroups::XE_SIZE);
+                let taken =
+                    adapt_kernel(kernel, values, &constants, has_rows.get(&path).copied(), size)?;
                 extras.insert(path, taken);
             }
         }
@@ -125,6 +128,7 @@ fn adapt_kernel(
     values: &mut Values,
     constants: &Constants,
     has_rows: Option<bool>,
+    subgroup_size: i128,
 ) -> Result<Extras> {
     let calls =
         |kernel: &Op, name: &str| kernel.walk().any(|op| callee(op).as_deref() == Some(name));
@@ -162,7 +166,6 @@ fn adapt_kernel(
     if !calls(kernel, "_Z7barrierj") {
         stop_after_failures(kernel);
     }
-    let subgroup_size = subgroups::size_of(kernel).unwrap_or(subgroups::XE_SIZE);
     kernel.rewrite(values, |op, b| {
         let dimension = op.operands.first().and_then(|it| constants.get(it)).map(|&it| it as usize);
         let value = match (callee(&op).as_deref(), shape.zip(dimension)) {

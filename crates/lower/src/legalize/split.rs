@@ -77,12 +77,13 @@ fn rule(parts: &mut Parts, op: &Op, b: &mut Builder) -> Option<Vec<Value>> {
             let seen = b.member(outcome, 0, &types[2]);
             Some(vec![seen, b.test(seen, Is::Equal, op.operands[1])])
         }
-        "llvm.intr.uadd.with.overflow" => {
+        name @ ("llvm.intr.uadd.with.overflow" | "llvm.intr.usub.with.overflow") => {
+            let (step, wraps) =
+                if name.contains("uadd") { ("add", Is::Below) } else { ("sub", Is::Above) };
             let [left, right] = [0, 1].map(|at| vectors::lanes(parts, b, op.operands[at]));
             let sums: Vec<Value> =
-                left.iter().zip(right).map(|(&x, y)| b.two("add", x, y)).collect();
-            let carries =
-                sums.iter().zip(left).map(|(&sum, x)| b.test(sum, Is::Below, x)).collect();
+                left.iter().zip(right).map(|(&x, y)| b.two(step, x, y)).collect();
+            let carries = sums.iter().zip(left).map(|(&sum, x)| b.test(sum, wraps, x)).collect();
             Some([vectors::from_lanes(b, &types[1], sums), carries].concat())
         }
         "llvm.load" if is_split => Some(memory::load(b, op.operands[0], &types[0])),

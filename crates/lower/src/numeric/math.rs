@@ -165,6 +165,13 @@ fn expand(op: &Op, b: &mut Builder, library: &mut Library) -> Result<bool> {
         "math.isnan" | "math.isinf" | "math.isfinite" | "math.isnormal" => {
             classify(b, op.operands[0], op.name.trim_start_matches("math.is"))
         }
+        "arith.flush_denormals" => {
+            let is_normal = classify(b, op.operands[0], "normal");
+            let is_finite = classify(b, op.operands[0], "finite");
+            let is_tiny = b.apply("arith.xori", &[is_normal, is_finite]);
+            let zero = b.apply_with("arith.mulf", op.operands[0], "0.0");
+            b.select(is_tiny, zero, op.operands[0])
+        }
         "math.clampf" => {
             let below = extremum(b, "minimum", &[op.operands[0], op.operands[2]]);
             extremum(b, "maximum", &[below, op.operands[1]])

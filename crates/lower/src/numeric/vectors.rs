@@ -17,7 +17,7 @@ pub fn prepare(module: &mut Module) -> Result<()> {
             "vector.extract" | "vector.insert" => choose_row(op, b),
             "vector.load" | "vector.store" => move_rows(op, b),
             "vector.transfer_read" | "vector.transfer_write" => move_element(op, b),
-            "vector.constant_mask" | "vector.create_mask" => single_mask(op, b),
+            "vector.shuffle" => shuffle_elements(op, b),
             "complex.bitcast" => reinterpret_complex(op, b),
             _ => None,
         };
@@ -186,15 +186,12 @@ fn move_element(op: &Op, b: &mut Builder) -> Option<()> {
     Some(())
 }
 
-/// A mask with no dimensions, on which MLIR's folder crashes.
-fn single_mask(op: &Op, b: &mut Builder) -> Option<()> {
-    b.values[op.results[0]].as_vector().filter(|it| it.shape.is_empty())?;
-    let count = match op.operands.first() {
-        Some(&count) => count,
-        None => b.index(op.get("mask_dim_sizes")?.as_integers()?.first()?),
-    };
-    let is_on = b.compare_with(count, Is::Greater, 0);
-    b.op("vector.broadcast", &[is_on]).define(&op.results);
+/// A shuffle of vectors with no dimensions, on which MLIR's folder crashes.
+fn shuffle_elements(op: &Op, b: &mut Builder) -> Option<()> {
+    let element = b.values[op.operands[0]].as_vector().filter(|it| it.shape.is_empty())?.element;
+    let (mut shuffle, lane) = (op.clone(), format!("vector<1x{element}>"));
+    shuffle.operands.iter_mut().for_each(|it| *it = b.cast("vector.broadcast", *it, &*lane));
+    b.push(shuffle);
     Some(())
 }
 

@@ -97,24 +97,35 @@ pub const LLVM: &[Step] = &[
 
 pub const SPIRV: &[Step] = &[
     Step {
+        name: "faults",
+        purpose: "guard loops that may have no trips, and refuse what this route gets wrong",
+        action: Action::Custom(spirv_route::avoid_faults),
+    },
+    rewrite("subgroups", "choose each kernel's subgroup size", subgroups::choose_sizes),
+    Step {
         name: "entry-points",
         purpose: "give kernels the attributes that the spirv dialect asks for",
         action: Action::Custom(spirv_route::prepare_for_spirv),
     },
+    Step {
+        name: "to-spirv",
+        purpose: "convert kernels to the spirv dialect",
+        action: Action::Passes(|module, _| {
+            [when(lacks_target(module), &["attach-spirv"]), of(&["kernels-to-spirv"])].concat()
+        }),
+    },
+    // Any later pass would merge the arms of a branch, of which the serializer then writes one.
+    COMPILE,
+    VECTORS,
     rewrite("math", "call C's math functions on the host", math::lower_on_host),
     Step {
         name: "to-llvm",
-        purpose: "convert kernels to the spirv dialect, and host code to the LLVM dialect",
+        purpose: "convert host code to the LLVM dialect",
         action: Action::Passes(|module, _| {
-            let kernels = [
-                when(lacks_target(module), &["attach-spirv"]),
-                of(&["kernels-to-spirv", "expand"]),
-            ];
-            with_host_passes(module, kernels.concat(), "bare-launches")
+            with_host_passes(module, of(&["expand"]), "bare-launches")
         }),
     },
     CHECK,
-    COMPILE,
 ];
 
 pub const EXPAND_MEMREFS: Step = Step {

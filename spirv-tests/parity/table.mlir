@@ -1,0 +1,1 @@
+// RUN: %{python} %S/../table.py mlir-opt %{version}
