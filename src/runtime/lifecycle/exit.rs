@@ -9,8 +9,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::failure::{end_now, fail, holds_within};
+use super::signal_frame::is_in_signal_handler;
 use super::{EXITING, FORKED, STATE, check_open, close, started};
-use crate::backend::signals;
 use crate::error::{Result, print_to_stderr};
 use crate::runtime::Runtime;
 use crate::runtime::programs::check_not_building;
@@ -32,11 +32,6 @@ static SKIPS_DESTRUCTORS: AtomicBool = AtomicBool::new(false);
 unsafe extern "C" {
     /// glibc's `atexit` that tells the handler the exit status.
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-    fn _Unwind_Backtrace(
-        visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
-        state: *mut c_void,
-    ) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
 }
 
 /// Exit handlers run newest first, so ours finds a driver that was started before still whole.
@@ -109,21 +104,6 @@ fn abandon_drivers() {
         }
         libc::fflush(null_mut());
     }
-}
-
-/// Looks for the frame through which a handler returns to the kernel.
-fn is_in_signal_handler() -> bool {
-    extern "C" fn collect(frame: *mut c_void, addresses: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes a frame, and our vector.
-        unsafe { (*addresses.cast::<Vec<usize>>()).push(_Unwind_GetIP(frame)) };
-        0
-    }
-    let mut addresses = Vec::<usize>::new();
-    // SAFETY: `addresses` has the type that `collect` expects.
-    unsafe { _Unwind_Backtrace(collect, (&raw mut addresses).cast()) };
-    let mut returns =
-        (1..=libc::SIGRTMAX()).filter_map(|signal| signals::action(signal).sa_restorer);
-    returns.any(|restorer| addresses.contains(&(restorer as usize)))
 }
 
 fn this_thread() -> i32 {

@@ -2,6 +2,7 @@
 
 mod exit;
 mod failure;
+mod signal_frame;
 
 use std::ptr::null_mut;
 use std::sync::OnceLock;
