@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 pub const PAGE: usize = 4096;
+/// Up to this size, a quick test takes every page. Beyond it, the two ends.
+pub const WHOLLY_TESTED_BYTES: usize = 64 << 10;
 
 /// Linux 5.14 can test a range's protection. Before it, we learn only whether it is mapped.
 static TESTS_PROTECTION: LazyLock<bool> = LazyLock::new(|| {
@@ -45,6 +47,17 @@ pub fn is_mapped(range: Range<usize>) -> bool {
     let pages = whole_pages(&range);
     // SAFETY: an asynchronous `msync` changes nothing, and fails on unmapped pages.
     unsafe { libc::msync(pages.start as _, pages.len(), libc::MS_ASYNC) == 0 }
+}
+
+/// As [`is_readable`], but of a large range it tests only the ends, and that the rest is mapped.
+/// Testing a page that was never touched costs as much as touching it.
+pub fn seems_readable(range: Range<usize>) -> bool {
+    if range.len() <= WHOLLY_TESTED_BYTES {
+        return is_readable(range);
+    }
+    is_readable(range.start..range.start + 1)
+        && is_readable(range.end - 1..range.end)
+        && is_mapped(range)
 }
 
 /// How many bytes from the start of `range` are readable.

@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::host_pages::{PAGE, is_readable, is_writable, whole_pages};
+use super::host_pages::{PAGE, WHOLLY_TESTED_BYTES, is_readable, is_writable, whole_pages};
 
-/// Up to this size, every page is tested. Beyond it, the two ends are.
-const WHOLLY_TESTED_BYTES: usize = 64 << 10;
 /// A test costs as much as a small copy. A page that has passed this many is taken to be a buffer
 /// that the program keeps.
 const PASSES_UNTIL_TRUSTED: usize = 32;

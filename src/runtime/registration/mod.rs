@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::devices::Devices;
-use super::host_pages::{is_readable, whole_pages};
+use super::host_pages::{seems_readable, whole_pages};
 use super::schedule::{Fence, Point, Scheduler};
 use crate::backend::{Address, DeviceIndex};
 use crate::error::{Error, Result};
@@ -105,7 +105,7 @@ impl Registry {
     /// Never waits for a device.
     pub fn register(&self, range: HostRange) -> Result<()> {
         let reach = range.reach();
-        if !reach.contains(&range.start) || !is_readable(range.addresses()) {
+        if !reach.contains(&range.start) || !seems_readable(range.addresses()) {
             return Err(Error::new(
                 format!("the {} bytes at {:#x} are not readable memory", range.bytes, range.start),
                 "check the memref's size, and that it is allocated at this point",

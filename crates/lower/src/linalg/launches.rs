@@ -24,6 +24,8 @@ const STAGED: &str = "mgpu.staged";
 /// What the XeVM target gives every kernel.
 pub const LANES: u64 = 16;
 const MOST_THREADS: u64 = 256;
+/// About how many elements a work-group takes on a CPU, where starting one costs as much as hundreds.
+const STRIP: u64 = 8192;
 
 pub fn launch_loops(stages: &mut Stages) -> Result<()> {
     let device = stages.toolchain.device();
@@ -133,6 +135,9 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
     let reduces = op
         .children()
         .any(|it| it.get("iterator_types").is_some_and(|it| it.text().contains("reduction")));
+    if device == Device::Cpu && !reduces && op.has(THREADS) {
+        return launch_strips(b, op, &space, &counts);
+    }
     let shape = group_shape(&counts, reduces, device);
     let (outer, inner) = space.counts.split_at(counts.len().saturating_sub(2));
     let one = b.index(1);
@@ -166,11 +171,7 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
             }
             places.insert(0, place);
         }
-        let mut rest = b.id("gpu.block_id", 2);
-        for &count in outer.iter().rev() {
-            places.insert(0, b.apply("arith.remui", &[rest, count]));
-            rest = b.apply("arith.divui", &[rest, count]);
-        }
+        places.splice(..0, outer_places(b, outer));
         let run = |b: &mut Builder| {
             let copy = op.duplicate(b.values, &mut HashMap::new());
             space.run(b, &copy.regions[0].blocks[0], &places);
@@ -180,10 +181,7 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
         };
         b.when(is_inside, |b| {
             let Some((thread, left)) = columns_left else { return run(b) };
-            // Intel's CPU driver makes a plain test the bound of its loop over threads, and runs
-            // the last ones one by one. Between squares, it masks a vector instead.
-            let squares = [thread, left].map(|it| b.apply("arith.muli", &[it, it]));
-            let fits = b.compare(squares[0], Is::Below, squares[1]);
+            let fits = is_among_first(b, thread, left);
             // Masked stores are slow, so whole groups get code of their own.
             if counts.last().is_some_and(|count| count.is_none_or(|count| count > shape[0])) {
                 let is_whole = b.compare(left, Is::Equal, block[0]);
@@ -193,6 +191,66 @@ fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
             }
             b.when(fits, run);
         });
+    });
+}
+
+/// The places along the loops that share z.
+fn outer_places(b: &mut Builder, counts: &[Value]) -> Vec<Value> {
+    let (mut rest, mut places) = (b.id("gpu.block_id", 2), Vec::new());
+    for &count in counts.iter().rev() {
+        places.insert(0, b.apply("arith.remui", &[rest, count]));
+        rest = b.apply("arith.divui", &[rest, count]);
+    }
+    places
+}
+
+/// Intel's CPU driver makes a plain test the bound of its loop over threads, and runs the last
+/// ones one by one. Between squares, it masks a vector instead.
+fn is_among_first(b: &mut Builder, thread: Value, count: Value) -> Value {
+    let squares = [thread, count].map(|it| b.apply("arith.muli", &[it, it]));
+    b.compare(squares[0], Is::Below, squares[1])
+}
+
+/// For elementwise work on a CPU: a work-group is one vector, which walks along some rows. Its
+/// loops are the same in every lane, so only the end of a row needs a mask.
+fn launch_strips(b: &mut Builder, op: &Op, space: &Space, counts: &[Option<u64>]) {
+    let (outer, inner) = space.counts.split_at(counts.len().saturating_sub(2));
+    let one = b.index(1);
+    let (columns, rows) = (inner[inner.len() - 1], if inner.len() > 1 { inner[0] } else { one });
+    let (strip, lanes) = (b.index(STRIP), b.index(LANES));
+    let length = b.apply("arith.maxui", &[columns, lanes]);
+    let height = b.apply("arith.divui", &[strip, length]);
+    let height = b.apply("arith.maxui", &[height, one]);
+    let planes = outer.iter().fold(one, |product, &count| b.apply("arith.muli", &[product, count]));
+    let [x, y] = [[columns, strip], [rows, height]].map(|it| b.apply("arith.ceildivui", &it));
+    launch(b, [x, y, planes], [lanes, one, one], |b| {
+        let [across, down] = [(0, strip, columns), (1, height, rows)].map(|(axis, size, count)| {
+            let group = b.id("gpu.block_id", axis);
+            let first = b.apply("arith.muli", &[group, size]);
+            let end = b.apply("arith.addi", &[first, size]);
+            [first, b.apply("arith.minui", &[end, count])]
+        });
+        let rest = b.apply("arith.remui", &[across[1], lanes]);
+        let whole = b.apply("arith.subi", &[across[1], rest]);
+        let (thread, outer) = (b.id("gpu.thread_id", 0), outer_places(b, outer));
+        let run = |b: &mut Builder, row: Value, first: Value| {
+            let column = b.apply("arith.addi", &[first, thread]);
+            let places = [&outer[..], &[row, column][2 - inner.len()..]].concat();
+            let copy = op.duplicate(b.values, &mut HashMap::new());
+            space.run(b, &copy.regions[0].blocks[0], &places);
+            Vec::new()
+        };
+        let (rows, known) = ([down[0], down[1], one], counts.last().copied().flatten());
+        if known.is_none_or(|count| count >= LANES) {
+            b.repeat(rows, &[], |b, row, _| {
+                b.repeat([across[0], whole, lanes], &[], |b, first, _| run(b, row, first))
+            });
+        }
+        // Inside the loop above, the driver would hoist this test, and mask all of that loop.
+        if known.is_none_or(|count| !count.is_multiple_of(LANES)) {
+            let fits = is_among_first(b, thread, rest);
+            b.when(fits, |b| _ = b.repeat(rows, &[], |b, row, _| run(b, row, whole)));
+        }
     });
 }
 
