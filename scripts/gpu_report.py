@@ -105,6 +105,7 @@ def run_benchmarks(run: Run, only: str, _: Path) -> None:
 SUITES: dict[str, Callable[[Run, str, Path], None]] = {
     "abi": run_cases,
     "sparse": run_cases,
+    "xe": run_cases,
     "lit": run_lit,
     "bench-runtime": run_benchmarks,
     "bench-sparse": run_benchmarks,

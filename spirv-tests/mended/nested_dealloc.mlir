@@ -1,3 +1,4 @@
+// REQUIRES: results
 // RUN: mgpu run %s | FileCheck %s
 
 // A gpu.dealloc with no token, in a nested module that main does not use.

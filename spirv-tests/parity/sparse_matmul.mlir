@@ -1,4 +1,4 @@
-// REQUIRES: mlir-20
+// REQUIRES: mlir-20, fp64
 // RUN: mgpu run %s | FileCheck %s
 
 // CSR times dense.

@@ -1,4 +1,4 @@
-// REQUIRES: llvm-route
+// REQUIRES: llvm-route, fp64
 // RUN: mgpu run %s | FileCheck %s
 
 // A fill and a copy of strided views, then a kernel with a complex and an unranked argument.

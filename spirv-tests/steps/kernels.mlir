@@ -1,4 +1,4 @@
-// REQUIRES: llvm-route
+// REQUIRES: llvm-route, results
 // RUN: mgpu lower %s --after outline | FileCheck %s --check-prefix=OUTLINE
 // RUN: mgpu lower %s --after stack | FileCheck %s --check-prefix=HOST
 // RUN: mgpu lower %s --after subgroups | FileCheck %s --check-prefix=PLACED

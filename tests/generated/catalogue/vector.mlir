@@ -120,6 +120,12 @@ func.func @masks(%a: i8, %b: i8) -> vector<15xi1> {
   return %flat : vector<15xi1>
 }
 
+func.func @narrowed_and_widened(%a: vector<16xi16>) -> vector<16xi64> {
+  %x = arith.trunci %a : vector<16xi16> to vector<16xi8>
+  %r = arith.extui %x : vector<16xi8> to vector<16xi64>
+  return %r : vector<16xi64>
+}
+
 func.func @step(%a: vector<7xi64>) -> vector<7xi64> {
   %steps = vector.step : vector<7xindex>
   %x = arith.index_cast %steps : vector<7xindex> to vector<7xi64>

@@ -6,10 +6,10 @@ use super::low::{Low, is_legal};
 use super::parts::Parts;
 use crate::emit::{Emit, Is};
 
-/// The ops that keep their vectors, if those are legal.
+/// The ops that keep their vectors, if those are legal. Not `trunc`, after which `zext` crashes.
 const WHOLE: &str = "add and ashr bitcast extractelement fadd fdiv fmul fneg fpext fptosi fptoui fptrunc fsub \
     insertelement intr.fma intr.fmuladd load lshr mlir.constant mlir.poison mlir.undef mlir.zero mul or sext shl \
-    shufflevector sitofp store sub trunc uitofp xor zext";
+    shufflevector sitofp store sub uitofp xor zext";
 
 /// The scalars of a vector, or a scalar itself.
 pub fn lanes(parts: &mut Parts, b: &mut Builder, value: Value) -> Vec<Value> {

@@ -23,6 +23,7 @@ pub const LLVM: &[Step] = &[
         purpose: "keep LLVM's optimizer away from the kernels",
         action: Action::Custom(targets::turn_off_optimizer),
     },
+    VECTORS,
     EXPAND_MEMREFS,
     rewrite(
         "kernel-memory",
@@ -58,7 +59,6 @@ pub const LLVM: &[Step] = &[
         "turn cf.assert and vector.print into gpu.printf, and widen its arguments",
         printing::lower,
     ),
-    VECTORS,
     EXTREMA,
     EXPAND,
     rewrite("math", "call OpenCL's and C's math functions", math::lower),
