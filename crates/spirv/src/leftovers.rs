@@ -1,15 +1,31 @@
-//! Repairs two invalid things that LLVM's SPIR-V back end leaves in XeGPU kernels. Intel's GPU
-//! compiler tolerates both, and its CPU driver does not.
+//! Repairs invalid things that LLVM's SPIR-V back end leaves in kernels, and that Intel's CPU
+//! driver does not tolerate.
 
 use foldhash::HashSet;
-use rspirv::spirv::Op;
+use rspirv::spirv::{Decoration, Op};
 
 use super::grammar::{BOUND, HEADER_WORDS, Instruction, MAX_BOUND, emit, instructions};
 
-/// A module that has neither fault comes back as it is.
-pub fn repair(words: Vec<u32>) -> Vec<u32> {
+/// A module that has no such fault comes back as it is.
+pub fn repair(mut words: Vec<u32>) -> Vec<u32> {
+    restore_alignments(&mut words);
     let words = truncate_operands(&words).unwrap_or(words);
     long_vectors_to_arrays(&words).unwrap_or(words)
+}
+
+/// A variable's alignment passes through a signed byte, so 128 is written as -128, and more as 0.
+fn restore_alignments(words: &mut [u32]) {
+    let head = instructions(words).take_while(|it| !it.is(Op::Function));
+    let is_alignment = |it: &Instruction| {
+        it.is(Op::Decorate) && it.words.len() == 4 && it.word(2) == Decoration::Alignment as u32
+    };
+    for at in Vec::from_iter(head.filter(is_alignment).map(|it| it.start + 3)) {
+        words[at] = match words[at].cast_signed() {
+            -128 => 128,
+            0 => 256,
+            _ => words[at],
+        };
+    }
 }
 
 /// The positions of the operands that must have the type of the result.
@@ -112,6 +128,20 @@ mod tests {
         assert_valid(repaired.words());
         let conversions = instructions(repaired.words()).filter(|it| it.is(super::Op::UConvert));
         assert_eq!(conversions.map(|it| it.word(3)).collect::<Vec<_>>(), [900, 900]);
+    }
+
+    #[test]
+    fn an_alignment_that_went_through_a_byte_is_restored() {
+        for (written, meant) in [(-128i32, 128), (0, 256), (64, 64)] {
+            let bytes = module(
+                &format!("OpDecorate %cell Alignment {}", written.cast_unsigned()),
+                "%private = OpTypePointer Function %i32 %k = OpFunction %void None %nullary
+                 %entry = OpLabel %cell = OpVariable %private Function OpReturn OpFunctionEnd",
+            );
+            let repaired = Module::parse(&bytes).unwrap();
+            let decoration = instructions(repaired.words()).find(|it| it.is(super::Op::Decorate));
+            assert_eq!(decoration.unwrap().word(3), meant);
+        }
     }
 
     #[test]

@@ -53,8 +53,6 @@ pub fn reserve(function: &mut Op, values: &mut Values, aliases: &Aliases) -> Res
             let element = op.get("elem_type").cloned().unwrap_or_default();
             let array = format!("!llvm.array<{} x {element}>", counts[&op.results[0]]);
             op.set("elem_type", array);
-            // Intel's CPU driver crashes on a variable that asks for more than its type needs.
-            op.remove("alignment");
             op.operands = vec![b.integer(1, "i32")];
             b.push(op);
         }
