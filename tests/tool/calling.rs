@@ -115,3 +115,39 @@ fn a_built_executable_prints_what_the_runner_does() {
     let libraries = scratch.command("ldd").arg("matmul").succeeds();
     assert!(!libraries.to_lowercase().contains("mlir"), "{libraries}");
 }
+
+/// Such constants are kept from `mlir-opt`, unless something other than a plain constant has them.
+#[test]
+fn large_constants_arrive_whole_however_they_are_written() {
+    const COUNT: u32 = 140_000;
+    let digits: String =
+        (0..COUNT).flat_map(u32::to_le_bytes).map(|it| format!("{it:02X}")).collect();
+    let (of, literal) = (format!("tensor<{COUNT}xi32>"), format!("dense<\"0x{digits}\">"));
+    let section = format!(
+        "{{-#\n  dialect_resources: {{\n    builtin: {{\n      table: \"0x04000000{digits}\"\n    }}\n  }}\n#-}}\n"
+    );
+    let mutable = format!("memref.global @other : memref<{COUNT}xi32> = {literal}");
+    for (value, rest) in
+        [(&*literal, ""), (&literal, &mutable), ("dense_resource<table>", &section)]
+    {
+        let scratch = Scratch::new();
+        scratch.write(
+            "p.mlir",
+            format!(
+                "func.func @at(%i: index) -> i32 {{
+                   %table = arith.constant {value} : {of}
+                   %twice = arith.addi %table, %table : {of}
+                   %element = tensor.extract %twice[%i] : {of}
+                   return %element : i32
+                 }}\n{rest}"
+            ),
+        );
+        assert_contains(&run(&scratch, "-e at -i 139999").succeeds(), &["=279998"]);
+    }
+    let scratch = Scratch::new();
+    scratch.write(
+        "p.mlir",
+        format!("func.func @at() {{ %t = arith.constant {literal} : tensor<7xi32> return }}"),
+    );
+    run(&scratch, "-e at").fails_with(&["p.mlir:1:", "size is invalid"]);
+}

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use mlir_tree::{Module, Op, Type};
 
-use crate::weights::Weights;
+use crate::weights::{self, Weights};
 use crate::{Toolchain, mlir_opt};
 
 pub struct Program {
@@ -14,8 +14,18 @@ pub struct Program {
 impl Program {
     /// Reads source text or bytecode. Locations and errors call it `name`.
     pub fn parse(toolchain: &Toolchain, source: &[u8], name: &str) -> Result<Program> {
-        let mut module = mlir_opt::parse(toolchain, source, name)?;
-        let weights = Weights::set_aside(&mut module)?;
+        let (code, resources) = weights::split_off_resources(source);
+        // Whatever goes wrong without the literals is found again, and explained, with them.
+        let without_literals = weights::lift_literals(code).and_then(|(code, literals)| {
+            let module = mlir_opt::parse(toolchain, &code, name).ok()?;
+            Some((Weights::of_literals(&module, &literals)?, module))
+        });
+        let (mut weights, mut module) = match without_literals {
+            Some(parts) => parts,
+            None => (Weights::default(), mlir_opt::parse(toolchain, code, name)?),
+        };
+        let printed = std::mem::take(&mut module.resources);
+        weights.set_aside(&mut module, resources.unwrap_or(&printed))?;
         Ok(Program { module, weights })
     }
 

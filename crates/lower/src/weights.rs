@@ -14,6 +14,10 @@ use crate::views::declare;
 pub const ADDRESS: &str = "mgpu_weights_address";
 /// Smaller constants stay, so that passes can fold them.
 const SMALLEST_HEX: usize = 4096;
+/// From this many bytes of text on, constants do not go through `mlir-opt` even once.
+const WORTH_IT: usize = 1 << 20;
+const LITERAL: &str = "dense<\"0x";
+const LIFTED: &str = "mgpu_literal_";
 const ALIGNMENT: usize = 64;
 /// A resource's text starts with its alignment.
 const ALIGNMENT_HEX: &str = "40000000";
@@ -30,41 +34,105 @@ fn resource_name(attribute: &Attribute) -> Option<&str> {
     Some(attribute.text().strip_prefix("dense_resource<")?.split_once("> : ")?.0)
 }
 
+/// The attribute that holds the content of a constant.
+fn content_name(op: &Op) -> Option<&'static str> {
+    match &*op.name {
+        "arith.constant" => Some("value"),
+        "tosa.const" => Some("values"),
+        "memref.global" if op.has("constant") => Some("initial_value"),
+        _ => None,
+    }
+}
+
+/// The size of a tensor whose literal holds just what its memory does.
+fn plain_bytes(tensor: &str) -> Option<u64> {
+    let memref = Type::from(tensor.replacen("tensor<", "memref<", 1)).as_memref()?;
+    let bits = memref
+        .element
+        .bits()
+        .filter(|it| [8, 16, 32, 64].contains(it) && memref.element != "index")?;
+    memref.element_count()?.checked_mul(u64::from(bits) / 8)
+}
+
+/// Whether a pass may have to read the program's constants.
+fn may_read_constants(module: &Module) -> bool {
+    module.ops().any(|op| op.dialect() == "gpu") || module.mentions("#sparse_tensor")
+}
+
+/// A large source with a resource's name for each large literal, and the digits of those.
+pub fn lift_literals(source: &[u8]) -> Option<(Vec<u8>, Vec<&str>)> {
+    let (mut code, mut literals, mut rest) = (Vec::new(), Vec::new(), source);
+    while let Some(at) =
+        memchr::memmem::find(rest, LITERAL.as_bytes()).filter(|_| source.len() > WORTH_IT)
+    {
+        let (before, digits) = rest.split_at(at + LITERAL.len());
+        let (digits, after) = digits.split_at(memchr::memchr(b'"', digits)?);
+        if digits.len() < SMALLEST_HEX {
+            code.extend([before, digits].concat());
+            rest = after;
+        } else {
+            code.extend(&before[..at]);
+            code.extend(format!("dense_resource<{LIFTED}{}", literals.len()).bytes());
+            literals.push(str::from_utf8(digits).ok()?);
+            rest = &after[1..];
+        }
+    }
+    (!literals.is_empty()).then(|| ([&code, rest].concat(), literals))
+}
+
+/// Parts a source from a large section of resources at its end, which `mlir-opt` need not read.
+pub fn split_off_resources(source: &[u8]) -> (&[u8], Option<&str>) {
+    const START: &[u8] = b"\n{-#\n  dialect_resources: {\n    builtin: {\n";
+    let is_text = source.trim_ascii_end().ends_with(b"\n#-}");
+    let start =
+        memchr::memmem::find(source, START).filter(|at| is_text && source.len() - at > WORTH_IT);
+    let parts = start.and_then(|at| Some((&source[..at], str::from_utf8(&source[at + 1..]).ok()?)));
+    parts.map_or((source, None), |(code, resources)| (code, Some(resources)))
+}
+
 impl Weights {
     fn add(&mut self, name: &str, hex: &str) -> Result<()> {
         let start = self.bytes.len().next_multiple_of(ALIGNMENT);
         self.bytes.resize(start + hex.len() / 2, 0);
-        hex::decode_to_slice(hex, &mut self.bytes[start..])
+        const_hex::decode_to_slice(hex, &mut self.bytes[start..])
             .with_context(|| format!("the constant {name} is damaged"))?;
         self.ranges.insert(name.into(), start..self.bytes.len());
         Ok(())
     }
 
-    /// Takes those that only become globals of the host. Others may be read by a pass.
-    pub fn set_aside(module: &mut Module) -> Result<Weights> {
+    /// `None` unless each of the literals that were lifted from `module` is one to set aside.
+    pub fn of_literals(module: &Module, literals: &[&str]) -> Option<Weights> {
         let mut weights = Weights::default();
-        let has_kernels = module.ops().any(|op| op.dialect() == "gpu");
-        if has_kernels || module.mentions("#sparse_tensor") {
-            return Ok(weights);
+        weights.bytes.reserve(literals.iter().map(|hex| hex.len() / 2 + ALIGNMENT).sum());
+        for value in module.ops().filter_map(|op| op.get(content_name(op)?)) {
+            let Some(name) = resource_name(value) else { continue };
+            if let Some(number) = name.strip_prefix(LIFTED) {
+                let hex = literals.get(number.parse::<usize>().ok()?)?;
+                let bytes = plain_bytes(value.text().split_once("> : ")?.1)?;
+                (2 * bytes == hex.len() as u64).then(|| weights.add(name, hex))?.ok()?;
+            }
+        }
+        (weights.ranges.len() == literals.len() && !may_read_constants(module)).then_some(weights)
+    }
+
+    /// Takes those that only become globals of the host. `resources` is the module's section of
+    /// them, of which it gets back the rest.
+    pub fn set_aside(&mut self, module: &mut Module, resources: &str) -> Result<()> {
+        if may_read_constants(module) {
+            module.resources = resources.into();
+            return Ok(());
         }
         let mut outcome = Ok(());
         module.root.walk_mut(&mut |op| {
-            let name = match &*op.name {
-                "arith.constant" => "value",
-                "tosa.const" => "values",
-                "memref.global" if op.has("constant") => "initial_value",
-                _ => return,
-            };
+            let Some(name) = content_name(op) else { return };
             let value = op.get(name).cloned().unwrap_or_else(Attribute::unit);
             if let Some((hex, of)) =
-                value.text().strip_prefix("dense<\"0x").and_then(|it| it.rsplit_once("\"> : "))
+                value.text().strip_prefix(LITERAL).and_then(|it| it.rsplit_once("\"> : "))
                 && hex.len() >= SMALLEST_HEX
-                && let Some(memref) = Type::from(of.replacen("tensor<", "memref<", 1)).as_memref()
-                && matches!(memref.element.bits(), Some(8 | 16 | 32 | 64))
-                && memref.element != "index"
+                && plain_bytes(of).is_some()
             {
-                let resource = format!("mgpu_weight_{}", weights.ranges.len());
-                outcome = std::mem::replace(&mut outcome, Ok(())).and(weights.add(&resource, hex));
+                let resource = format!("mgpu_weight_{}", self.ranges.len());
+                outcome = std::mem::replace(&mut outcome, Ok(())).and(self.add(&resource, hex));
                 op.set(name, format!("dense_resource<{resource}> : {of}"));
             }
         });
@@ -78,7 +146,7 @@ impl Weights {
             .filter_map(|(_, value)| resource_name(value).map(str::to_owned))
             .collect();
         let mut kept = String::new();
-        for line in module.resources.lines() {
+        for line in resources.lines() {
             let entry = line
                 .trim()
                 .trim_end_matches(',')
@@ -87,7 +155,7 @@ impl Weights {
             match entry.filter(|(name, hex)| {
                 hex.len() >= SMALLEST_HEX && !pinned.iter().any(|it| it == name)
             }) {
-                Some((name, hex)) => weights.add(name, &hex[ALIGNMENT_HEX.len()..])?,
+                Some((name, hex)) => self.add(name, &hex[ALIGNMENT_HEX.len()..])?,
                 None if line.trim() == "}" && kept.ends_with(",\n") => {
                     kept = format!("{}\n{line}\n", &kept[..kept.len() - 2])
                 }
@@ -95,7 +163,7 @@ impl Weights {
             }
         }
         module.resources = kept.into();
-        Ok(weights)
+        Ok(())
     }
 
     /// Appends the content of those resources that `text`, a printed program, names.
@@ -109,7 +177,7 @@ impl Weights {
             let _ = write!(
                 text,
                 "{separator}      {name}: \"0x{ALIGNMENT_HEX}{}\"",
-                hex::encode_upper(&self.bytes[(*range).clone()])
+                const_hex::encode_upper(&self.bytes[(*range).clone()])
             );
             separator = ",\n";
         }

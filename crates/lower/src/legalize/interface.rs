@@ -18,9 +18,14 @@ const REQUIRED_BLOCK: &str = "reqd_work_group_size";
 const THREAD_ID: &str = "_Z12get_local_idj";
 const BLOCK_SIZE: &str = "_Z14get_local_sizej";
 
-/// What a kernel takes after its own parameters.
-#[derive(Clone, Copy, Default)]
+/// Marks a kernel that only this program can launch, so that its parameters may change freely.
+pub const GENERATED: &str = "mgpu.generated";
+
+/// How a kernel's parameters have changed.
+#[derive(Default)]
 struct Extras {
+    /// The positions of those that it has lost, since it never used them.
+    dropped: HashSet<usize>,
     /// The three sizes of its block, which is launched as one row.
     block_shape: bool,
     assertion_flag: bool,
@@ -60,7 +65,7 @@ pub fn agree(Module { root, values, aliases, .. }: &mut Module) -> Result<()> {
             aliases,
             &mut |op: &Op, b: &mut Builder, library: &mut Library| {
                 let extras = launched(op).and_then(|path| extras.get(&path));
-                Ok(extras.map(|&extras| adapt_launch(op.clone(), b, library, extras)).is_some())
+                Ok(extras.map(|extras| adapt_launch(op.clone(), b, library, extras)).is_some())
             },
         )
     })
@@ -132,13 +137,17 @@ fn adapt_kernel(
 ) -> Result<Extras> {
     let calls =
         |kernel: &Op, name: &str| kernel.walk().any(|op| callee(op).as_deref() == Some(name));
+    let (old, mut parameters) = (kernel.regions[0].blocks[0].arguments.clone(), Vec::new());
+    let (is_generated, users) = (kernel.remove(GENERATED).is_some(), kernel.users());
     let extras = Extras {
+        dropped: (0..old.len())
+            .filter(|&at| is_generated && !users.contains_key(&old[at]))
+            .collect(),
         block_shape: kernel.remove(subgroups::CONSECUTIVE).is_some() && has_rows == Some(true),
         assertion_flag: calls(kernel, printing::FAILED) && has_rows.is_some(),
     };
     let mut b = Builder::new(values, kernel.location.clone());
-    let (old, mut parameters) = (kernel.regions[0].blocks[0].arguments.clone(), Vec::new());
-    for &parameter in &old {
+    for (_, &parameter) in old.iter().enumerate().filter(|it| !extras.dropped.contains(&it.0)) {
         let of = b.type_of(parameter);
         if pieces(&of).is_none() {
             parameters.push(parameter);
@@ -210,11 +219,12 @@ fn stop_after_failures(kernel: &mut Op) {
     }
 }
 
-fn adapt_launch(mut op: Op, b: &mut Builder, library: &mut Library, extras: Extras) {
+fn adapt_launch(mut op: Op, b: &mut Builder, library: &mut Library, extras: &Extras) {
     const FLAG: &str = "mgpu_assertion_flag";
     let mut groups = op.operand_groups();
-    let mut arguments: Vec<Value> =
-        groups[launch::ARGUMENTS].iter().flat_map(|&it| send(b, it)).collect();
+    let given = groups[launch::ARGUMENTS].iter().enumerate();
+    let kept = given.filter(|it| !extras.dropped.contains(&it.0));
+    let mut arguments: Vec<Value> = kept.flat_map(|it| send(b, *it.1)).collect();
     // Devices form subgroups row by row, or in tiles.
     if extras.block_shape {
         let sizes = groups[launch::BLOCK].concat();

@@ -1,15 +1,16 @@
-//! Gives each distinct kernel one module, and a name that no other has.
-//!
-//! Kernels stay in separate modules, because Intel's CPU driver lets one kernel's guard change
-//! another's.
+//! Keeps one of each distinct kernel, under a name that no other has, and gathers them in modules.
 
 use std::collections::HashMap;
 use std::fmt::Write;
 
 use anyhow::{Ok, Result};
-use mlir_tree::{Attribute, Module, Op, Value, Values};
+use mlir_tree::{Attribute, Block, Module, Op, Value, Values};
 
+use crate::legalize::interface::GENERATED;
 use crate::views::{for_each_scope, is_kernel};
+
+/// Each module takes a process to compile, and several of those can run at once.
+const KERNELS_PER_MODULE: usize = 12;
 
 /// All of a module but its own name and its locations.
 fn content(module: &Op, values: &Values) -> String {
@@ -55,14 +56,15 @@ pub fn name_kernels(Module { root, values, .. }: &mut Module) -> Result<()> {
                 name = format!("{name}_{uses}");
             }
             module.set("sym_name", Attribute::string(module_name(&name)));
-            module
-                .children_mut()
-                .filter(|op| is_kernel(op))
-                .for_each(|op| op.set("sym_name", Attribute::string(&name)));
+            module.children_mut().filter(|op| is_kernel(op)).for_each(|op| {
+                op.set("sym_name", Attribute::string(&name));
+                op.set(GENERATED, "");
+            });
             kept.insert(content, name.clone());
             new_names.insert(old_name, name);
             true
         });
+        let homes = gather(body);
         for function in body.ops.iter_mut().filter(|op| op.name != "builtin.module") {
             function.walk_mut(&mut |op| {
                 let path = op
@@ -70,12 +72,35 @@ pub fn name_kernels(Module { root, values, .. }: &mut Module) -> Result<()> {
                     .filter(|_| op.name == "gpu.launch_func")
                     .and_then(Attribute::as_symbol);
                 if let Some(name) = path.and_then(|path| new_names.get(&path[0])) {
-                    op.set("kernel", Attribute::symbol(&[&module_name(name), name]));
+                    op.set("kernel", Attribute::symbol(&[&homes[name], name]));
                 }
             });
         }
         Ok(())
     })
+}
+
+/// Moves kernels that are alone in their modules together. Gives the module of each kernel.
+fn gather(body: &mut Block) -> HashMap<String, String> {
+    let (mut homes, mut open) = (HashMap::new(), None::<usize>);
+    for mut op in std::mem::take(&mut body.ops) {
+        let kernel = op.children().find(|it| is_kernel(it)).and_then(Op::symbol);
+        let Some(kernel) = kernel.filter(|_| op.name == "gpu.module") else {
+            body.ops.push(op);
+            continue;
+        };
+        let is_alone = op.children().count() == 1;
+        let has_room = |&at: &usize| body.ops[at].children().count() < KERNELS_PER_MODULE;
+        if let Some(home) = open.filter(|at| is_alone && has_room(at)).map(|at| &mut body.ops[at]) {
+            homes.insert(kernel, home.symbol().unwrap_or_default());
+            home.regions[0].blocks[0].ops.append(&mut op.regions[0].blocks[0].ops);
+        } else {
+            homes.insert(kernel, op.symbol().unwrap_or_default());
+            open = is_alone.then_some(body.ops.len()).or(open);
+            body.ops.push(op);
+        }
+    }
+    homes
 }
 
 /// It shares a symbol table with the program's functions.
