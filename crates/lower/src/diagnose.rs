@@ -17,6 +17,10 @@ const MAX_ERROR_LINES: usize = 20;
 const MESSAGE_HINTS: &[(&str, &str)] = &[
     ("'gpu.all_reduce'", REDUCTION_HINT),
     ("'gpu.subgroup_reduce'", REDUCTION_HINT),
+    (
+        "indexing maps are non-invertible",
+        "MLIR's sparsifier fails on a block-sparse matrix that is one block wide or high; pad it to two",
+    ),
     ("memory space", "write the memory space as #gpu.address_space<workgroup> or as 3"),
     (
         "can only contain spirv.* ops",
