@@ -23,7 +23,7 @@ run_simulator_tests() (
   # Only sid has the driver, and it keeps no older version to pin.
   unpack_debian "$deps/gpu-sim" sid libze-intel-gpu1 libze1 libze-dev libigc2 intel-ocloc \
     intel-opencl-icd
-  cargo build --workspace --locked
+  build_for_tests
   export MGPU_TEST_SIMULATOR_DIR=$deps/gpu-sim
   export PATH=$target/debug:$PATH MGPU_LIBRARY=$target/debug/libmgpu_oneapi.so
 
@@ -40,7 +40,7 @@ run_simulator_tests() (
     done
   done
   say "native binaries, several devices, large blocks, and the drivers' own logs"
-  cargo test --locked --test simulator
+  cargo test --workspace --locked --test simulator
 
   build_release
   cargo bench --locked --bench runtime -- simulator

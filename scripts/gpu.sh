@@ -4,7 +4,7 @@
 run_gpu_tests() (
   set_up_tests
   install_test_tools
-  cargo build --manifest-path "$root/Cargo.toml" --workspace --locked
+  build_for_tests
   export PATH=$target/debug:$PATH:$deps/test-tools/bin
   unset MGPU_LIBRARY MGPU_DEVICE
   # oneMKL is large, and of no use without a GPU.

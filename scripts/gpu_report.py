@@ -70,8 +70,8 @@ def note_silent_end(run: Run, succeeded: bool, output: str) -> None:
 
 
 def run_cases(run: Run, only: str, _: Path) -> None:
-    command = ["cargo", "test", "--locked", "--test", run.suite, "--", "--format=json", only]
-    succeeded, stdout, output = execute(run, command)
+    command = ["cargo", "test", "--workspace", "--locked", "--test", run.suite]
+    succeeded, stdout, output = execute(run, [*command, "--", "--format=json", only])
     outcomes = {"ok": "passed", "failed": "failure", "ignored": "skipped"}
     for line in stdout.splitlines():
         event = json.loads(line) if line.startswith('{ "type": "test"') else {}
