@@ -17,18 +17,10 @@ system_loader() {
   fi
 }
 
-# conda_loader FOLDER. Later builds need a newer libstdc++ than Debian 12 has.
-conda_loader() {
-  have micromamba || return
-  say "installing the Level Zero loader $oldest_loader from conda-forge"
-  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
-    --no-deps "level-zero=$oldest_loader" >&2
-}
-
 # compiled_loader FOLDER. Debian's binaries of a recent loader need a recent libc as well.
 compiled_loader() {
   can_unpack_debian || die "the tests need a Level Zero loader $oldest_loader or later with its" \
-    "validation layer. Install one, or micromamba, or name its folder in MGPU_TEST_ZE_LOADER_DIR"
+    "validation layer. Install one, or name its folder in MGPU_TEST_ZE_LOADER_DIR"
   need cmake cmake
   need make make
   say "compiling the Level Zero loader from Debian sid's source; this takes a few minutes, once"
@@ -46,7 +38,9 @@ set_up_level_zero() {
     staging=$(mktemp -d "$folder.XXXXXX")
     from=$(system_loader)
     if [[ -z $from ]]; then
-      conda_loader "$staging/prefix" || compiled_loader "$staging/prefix"
+      install_test_tools
+      # Later builds need a newer libstdc++ than Debian 12 has.
+      unpack_conda "$staging/prefix" "level-zero=$oldest_loader" || compiled_loader "$staging/prefix"
       from=$staging/prefix/lib
     fi
     # The folder goes first on the library path, so it holds nothing else.

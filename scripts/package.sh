@@ -28,14 +28,11 @@ lint_workflows() {
   local folder=$deps/actionlint linter
   linter=$(command -v actionlint || echo "$folder/bin/actionlint")
   if [[ ! -x $linter ]]; then
-    if ! have micromamba; then
-      say "SKIPPED: the workflow is not linted, since neither actionlint nor micromamba is here"
+    rm -rf "$folder"
+    if ! unpack_conda "$folder" actionlint; then
+      say "SKIPPED: the workflow is not linted, since actionlint could not be installed"
       return
     fi
-    say "installing actionlint from conda-forge"
-    rm -rf "$folder"
-    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
-      --no-deps actionlint >&2
   fi
   "$linter" "$root"/.github/workflows/*.yml
 }

@@ -89,7 +89,20 @@ install_wheels() {
   echo "$*" >"$venv/.installed"
 }
 
-install_test_tools() { install_wheels test-tools lit==23.1.8 ruff==0.17.8 mypy==2.5.0; }
+install_test_tools() {
+  install_wheels test-tools lit==23.1.8 ruff==0.17.8 mypy==2.5.0 py-rattler==0.30.0
+}
+
+# unpack_conda FOLDER SPECIFICATION. micromamba comes first, since it knows the user's mirrors.
+unpack_conda() {
+  say "installing $2 from conda-forge"
+  if have micromamba; then
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
+      --no-deps "$2" >&2
+  else
+    "$deps/test-tools/bin/python" -B "$root/scripts/conda_package.py" "$@" >&2
+  fi
+}
 
 set_up_rust() {
   local oldest found
