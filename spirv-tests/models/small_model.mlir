@@ -46,7 +46,7 @@ func.func private @convolve(%pixels: tensor<3x81xf32>, %taps: tensor<7x27xf32>) 
   return %pooled : tensor<1x7x2x2xf32>
 }
 
-// Whole tiles, which a GPU stages in workgroup memory, and then one sum of everything.
+// Whole tiles, and then one sum of everything.
 func.func private @square(%x: tensor<64x64xf32>) -> tensor<f32> {
   %zeros = arith.constant dense<0.0> : tensor<64x64xf32>
   %product = linalg.matmul ins(%x, %x : tensor<64x64xf32>, tensor<64x64xf32>)

@@ -70,6 +70,9 @@ fn cases(backend: &str) -> Vec<(Case, Check)> {
             (case!(cooperative), cooperates),
         ]);
     }
+    if backend == "level_zero" {
+        cases.push((Case::new("models_do_not_spill", |_| {}), models_do_not_spill));
+    }
     if backend == "sycl" {
         let over_opencl =
             |case: Case| case.suffixed("over_opencl").env(SYCL_OVER_OPENCL.0, SYCL_OVER_OPENCL.1);
@@ -213,6 +216,21 @@ fn runs_the_tool(simulator: &Simulator) {
     let output = command.args(["run", example]).env("MGPU_LOG", "1").output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && stderr.contains("mgpuLaunchKernel"), "{stderr}");
+}
+
+/// The module cache holds what Intel's compiler made, with its notes on each kernel.
+fn models_do_not_spill(simulator: &Simulator) {
+    let cache = simulator.child.scratch().join("cache");
+    for (name, inputs) in [("small_model", 1), ("matmuls", 4)] {
+        let model = format!("{}/spirv-tests/models/{name}.mlir", env!("CARGO_MANIFEST_DIR"));
+        let mut command = simulator.command(env!("CARGO_BIN_EXE_mgpu").as_ref());
+        command.args(["run", &model, "-e", "forward"]).args(vec!["--input=37"; inputs]);
+        let output = command.env("MGPU_CACHE_DIR", &cache).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    let has_note =
+        |note| Command::new("grep").args(["-rq", note]).arg(&cache).status().unwrap().success();
+    assert!(has_note("slm_size: ") && !has_note("spill_size: "));
 }
 
 fn every_command(mgpu: &Mgpu) {

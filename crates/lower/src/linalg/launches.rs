@@ -21,6 +21,9 @@ const THREADS: &str = "mgpu.threads";
 pub const GROUPS: &str = "mgpu.groups";
 /// Marks work-groups whose threads read what others have written, from one loop to the next.
 const STAGED: &str = "mgpu.staged";
+/// A staged tile has this many rows and columns, and this depth.
+pub const STAGED_SIDE: u64 = 32;
+pub const STAGED_ROWS_PER_THREAD: u64 = 8;
 /// What the XeVM target gives every kernel.
 pub const LANES: u64 = 16;
 const MOST_THREADS: u64 = 256;
@@ -50,7 +53,7 @@ fn visit(parent: &mut Op, b: &mut Builder, aliases: &Aliases, device: Device) {
             let is_alone = op.name == "linalg.generic"
                 && op.get("iterator_types").is_some_and(|it| !it.text().contains("parallel"));
             if op.has(GROUPS) {
-                launch_groups(b, op);
+                launch_groups(b, op, aliases);
             } else if op.has(THREADS)
                 || (op.name == "scf.forall" && op.walk().all(can_run_on_device))
             {
@@ -132,9 +135,7 @@ fn group_shape(counts: &[Option<u64>], reduces: bool, device: Device) -> [u64; 2
 /// The last two loops go along x and y, and the others share z.
 fn launch_threads(b: &mut Builder, op: &Op, aliases: &Aliases, device: Device) {
     let (space, counts) = (Space::of(b, op), static_counts(op));
-    let reduces = op
-        .children()
-        .any(|it| it.get("iterator_types").is_some_and(|it| it.text().contains("reduction")));
+    let reduces = op.children().any(reduces);
     if device == Device::Cpu && !reduces && op.has(THREADS) {
         return launch_strips(b, op, &space, &counts);
     }
@@ -282,17 +283,18 @@ fn separate_whole_tiles(b: &mut Builder, aliases: &Aliases) {
 }
 
 /// Every thread runs the body of a work-group, and takes its share of each inner loop.
-fn launch_groups(b: &mut Builder, mut op: Op) {
+fn launch_groups(b: &mut Builder, mut op: Op, aliases: &Aliases) {
     let is_staged = op.has(STAGED);
     let inner_loops = op.walk().skip(1).filter(|it| it.name == "scf.forall");
     let sizes = inner_loops.filter_map(|it| static_counts(it).into_iter().product::<Option<u64>>());
+    let widest = sizes.max().unwrap_or(LANES).min(MOST_THREADS);
     let threads =
-        if is_staged { sizes.min() } else { sizes.max() }.unwrap_or(LANES).min(MOST_THREADS);
+        if is_staged { STAGED_SIDE * STAGED_SIDE / STAGED_ROWS_PER_THREAD } else { widest };
     if !is_staged {
         share_buffers(&mut op, b);
     }
     for block in op.blocks_mut() {
-        block.ops = distributed(std::mem::take(&mut block.ops), b, threads, is_staged);
+        block.ops = distributed(std::mem::take(&mut block.ops), b, threads, is_staged, aliases);
     }
     let space = (op.name == "scf.forall").then(|| Space::of(b, &op));
     let (one, threads) = (b.index(1), b.index(threads));
@@ -322,7 +324,13 @@ fn share_buffers(op: &mut Op, b: &mut Builder) {
     }
 }
 
-fn distributed(ops: Vec<Op>, b: &mut Builder, threads: u64, is_staged: bool) -> Vec<Op> {
+fn distributed(
+    ops: Vec<Op>,
+    b: &mut Builder,
+    threads: u64,
+    is_staged: bool,
+    aliases: &Aliases,
+) -> Vec<Op> {
     let outer = std::mem::take(&mut b.ops);
     let barrier = |b: &mut Builder| b.op("gpu.barrier", &[]).finish();
     for mut op in ops {
@@ -346,6 +354,7 @@ fn distributed(ops: Vec<Op>, b: &mut Builder, threads: u64, is_staged: bool) -> 
                         Vec::new()
                     });
                 }
+                _ if is_staged => run_short_tile(b, &op, &space, threads, aliases),
                 _ => {
                     let has_work = b.compare(thread, Is::Less, total);
                     b.when(has_work, |b| run(b, thread));
@@ -361,10 +370,43 @@ fn distributed(ops: Vec<Op>, b: &mut Builder, threads: u64, is_staged: bool) -> 
             b.when(is_first, |b| b.push(op));
         } else {
             for block in op.blocks_mut() {
-                block.ops = distributed(std::mem::take(&mut block.ops), b, threads, is_staged);
+                block.ops =
+                    distributed(std::mem::take(&mut block.ops), b, threads, is_staged, aliases);
             }
             b.push(op);
         }
     }
     std::mem::replace(&mut b.ops, outer)
+}
+
+/// A loop over a staged tile that may be short. The threads keep the layout of a whole one, so
+/// that no division is by a size known only at run time.
+fn run_short_tile(b: &mut Builder, op: &Op, space: &Space, threads: u64, aliases: &Aliases) {
+    let (zero, one, thread) = (b.index(0), b.index(1), b.id("gpu.thread_id", 0));
+    // A tile is one deep along the loops of a batch, which leaves two.
+    let counts = static_counts(op);
+    let mut long = (0..counts.len()).rev().filter(|&at| counts[at] != Some(1));
+    let axes = [long.next(), long.next()];
+    let [columns, rows] = axes.map(|axis| axis.map_or(one, |at| space.counts[at]));
+    let step = b.index(threads / STAGED_SIDE);
+    let column = b.apply_with("arith.remui", thread, STAGED_SIDE);
+    let first_row = b.apply_with("arith.divui", thread, STAGED_SIDE);
+    let fits = b.compare(column, Is::Less, columns);
+    b.when(fits, |b| {
+        b.repeat([first_row, rows, step], &[], |b, row, _| {
+            let mut places = vec![zero; counts.len()];
+            for (at, place) in axes.into_iter().flatten().zip([column, row]) {
+                places[at] = place;
+            }
+            space.run(b, &op.regions[0].blocks[0], &places);
+            if op.children().any(reduces) {
+                separate_whole_tiles(b, aliases);
+            }
+            Vec::new()
+        });
+    });
+}
+
+fn reduces(op: &Op) -> bool {
+    op.get("iterator_types").is_some_and(|it| it.text().contains("reduction"))
 }

@@ -3,7 +3,7 @@
 use anyhow::{Ok, Result};
 use mlir_tree::{Attribute, Module, Op, Values};
 
-use super::launches::{GROUPS, LANES};
+use super::launches::{GROUPS, LANES, STAGED_ROWS_PER_THREAD, STAGED_SIDE};
 use super::nest::Nest;
 use super::schedule::Schedule;
 use crate::Device;
@@ -15,10 +15,6 @@ const STAGED_MATMUL: &str = include_str!("../../schedules/staged-matmul.mlir");
 const REDUCE_IN_GROUPS: &str = include_str!("../../schedules/reduce-in-groups.mlir");
 const REDUCE_IN_ONE_GROUP: &str = include_str!("../../schedules/reduce-in-one-group.mlir");
 const PEEL: &str = include_str!("../../schedules/peel.mlir");
-
-/// A staged tile has this many rows and columns, and this depth.
-const STAGED: u64 = 32;
-const STAGED_ROWS_PER_THREAD: u64 = 8;
 
 impl Device {
     /// The results that one thread sums at once, best first. On a CPU, 16 lanes of 6 fill 12 of
@@ -182,7 +178,7 @@ fn schedule_op(schedule: &mut Schedule, op: &mut Op, nest: &Nest, device: Device
 
     if device == Device::Gpu && can_be_staged(nest) {
         let group_tile =
-            tile(&|at| if nest.parallel[rank - 2..].contains(&at) { STAGED } else { 1 });
+            tile(&|at| if nest.parallel[rank - 2..].contains(&at) { STAGED_SIDE } else { 1 });
         return schedule.add_for(
             op,
             &name,
@@ -190,7 +186,7 @@ fn schedule_op(schedule: &mut Schedule, op: &mut Op, nest: &Nest, device: Device
             &[
                 ("ORDER", &order_text),
                 ("GROUP_TILE", &group_tile),
-                ("DEPTH", &STAGED),
+                ("DEPTH", &STAGED_SIDE),
                 ("COPY_TILE", &format!("{:?}", vec![1; rank])),
                 ("TILE", &rows_tile(STAGED_ROWS_PER_THREAD)),
                 ("RESULTS", &results),
@@ -215,7 +211,7 @@ fn schedule_op(schedule: &mut Schedule, op: &mut Op, nest: &Nest, device: Device
     );
 }
 
-/// A matmul, batched or not, that whole tiles cover.
+/// A matmul, batched or not, that is not known to be smaller than a tile.
 fn can_be_staged(nest: &Nest) -> bool {
     let (&[.., rows, columns], &[depth]) = (&nest.parallel[..], &nest.reductions[..]) else {
         return false;
@@ -225,10 +221,9 @@ fn can_be_staged(nest: &Nest) -> bool {
             && input.uses(depth)
             && input.uses(rows) != input.uses(columns)
     };
-    let is_covered =
-        |at: usize| nest.sizes[at].is_some_and(|size| size > 0 && size.is_multiple_of(STAGED));
+    let is_large = |at: usize| nest.sizes[at].is_none_or(|size| size >= STAGED_SIDE);
     (nest.inputs.len(), nest.outputs) == (2, 1)
         && nest.inputs.iter().all(is_matrix)
         && nest.reusing_loop() == Some(rows)
-        && [rows, columns, depth].into_iter().all(is_covered)
+        && [rows, columns, depth].into_iter().all(is_large)
 }
