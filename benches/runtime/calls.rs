@@ -11,7 +11,7 @@ impl Mgpu {
         stream: Handle,
         arguments: &[usize; N],
     ) {
-        let params = arguments.each_ref().map(|argument| std::ptr::from_ref(argument).addr());
+        let params = arguments.each_ref().map(|argument| std::ptr::from_ref(argument) as usize);
         self.launch_raw(
             function,
             grid as isize,

@@ -21,7 +21,7 @@ impl<'a> Adder<'a> {
     pub fn new(mgpu: &'a Mgpu) -> Self {
         let (spirv, stream) = (kernels::spirv("bench.cl"), mgpu.stream());
         let module = mgpu.load(&spirv);
-        let blocks = [&[0.0], &[1.5], &[2.0]].map(|value| mgpu.upload(value, stream));
+        let blocks = [&[0.0f32], &[1.5], &[2.0]].map(|value| mgpu.upload(value, stream));
         mgpu.sync(stream);
         Self { mgpu, spirv, module, function: mgpu.kernel(module, c"add"), stream, blocks }
     }

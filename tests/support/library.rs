@@ -55,7 +55,8 @@ impl Mgpu {
         stream: Handle,
         arguments: &[&dyn Argument],
     ) {
-        let params: Vec<_> = arguments.iter().map(|&it| std::ptr::from_ref(it).addr()).collect();
+        let params: Vec<_> =
+            arguments.iter().map(|&it| std::ptr::from_ref(it).expose_provenance()).collect();
         // The compiler writes only the low half of this stack slot.
         let smem = 0x55e7_0000_0000 | i64::from(smem as u32);
         self.launch_raw(
