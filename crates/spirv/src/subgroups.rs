@@ -1,4 +1,4 @@
-//! Sets a kernel's subgroup size, which MLIR's XeVM target forces to 16.
+//! Sets a kernel's subgroup size, which MLIR's XeVM target forces to 16 in a module's first one.
 
 use rspirv::spirv::{ExecutionMode, Op};
 

@@ -14,7 +14,9 @@ use mlir_tree::{Module, Op};
 use super::subgroups;
 use crate::mlir_opt::{Stages, checked, run_passes};
 use crate::plan::FIRST_WITH_LLVM_ROUTE;
-use crate::views::{for_each_named, host_ops, object_content, targets, with_object_content};
+use crate::views::{
+    for_each_named, host_ops, is_kernel, object_content, targets, with_object_content,
+};
 use crate::{Toolchain, culprit, diagnose, passes};
 
 struct Compiled {
@@ -73,10 +75,11 @@ fn compile_one(toolchain: &Toolchain, module: &Module, source: &Op) -> Result<Co
     }
 }
 
-/// The kernels whose subgroup size is not the one that they get anyway: XeVM's target forces one.
+/// The kernels that may not get their subgroup size: XeVM's target forces one, on the first alone.
 fn subgroup_sizes(source: &Op, is_xevm: bool) -> Vec<(String, u32)> {
     let sizes = subgroups::chosen(source).into_iter();
-    let unusual = sizes.filter(|it| !is_xevm || it.1 != subgroups::XE_SIZE);
+    let forced = source.children().find(|op| is_xevm && is_kernel(op)).and_then(Op::symbol);
+    let unusual = sizes.filter(|it| forced.as_ref() != Some(&it.0) || it.1 != subgroups::XE_SIZE);
     unusual.map(|(name, size)| (name, size as u32)).collect()
 }
 

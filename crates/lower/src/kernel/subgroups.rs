@@ -5,6 +5,7 @@ use mlir_tree::{Attribute, Builder, Module, Op};
 
 use super::lanes;
 use crate::emit::Emit;
+use crate::legalize::interface::GENERATED;
 use crate::library::{Library, rewrite_device};
 use crate::views::{
     self, Constants, callee, for_each_named, is_kernel, reached_functions, refusal,
@@ -18,7 +19,7 @@ pub const CONSECUTIVE: &str = "mgpu.consecutive_lanes";
 
 /// What CUDA programs assume.
 pub const WARP: i128 = 32;
-/// What the XeVM target gives every kernel, and Xe ops are written for.
+/// What the XeVM target gives a module's first kernel, and Xe ops are written for.
 pub const XE_SIZE: i128 = 16;
 
 /// The name and the subgroup size of each kernel in a `gpu.module` that has one.
@@ -42,8 +43,10 @@ pub fn choose_sizes(Module { root, aliases, .. }: &mut Module) -> Result<()> {
             let widths: Vec<Option<i128>> =
                 observers.iter().filter(|op| !is_id(op)).map(|op| width(op, &constants)).collect();
             let only_sixteen = !widths.is_empty() && widths.iter().all(|&it| it == Some(XE_SIZE));
-            let size =
-                kernel.integer(SIZE).unwrap_or(if is_xe || only_sixteen { XE_SIZE } else { WARP });
+            // The tiles of generated kernels are sized for it.
+            let is_tiled = kernel.has(GENERATED) && observers.is_empty();
+            let wants_sixteen = is_xe || is_tiled || only_sixteen;
+            let size = kernel.integer(SIZE).unwrap_or(if wants_sixteen { XE_SIZE } else { WARP });
             if ![8, 16, 32].contains(&size) {
                 return Err(refusal(
                     aliases,
@@ -58,7 +61,7 @@ pub fn choose_sizes(Module { root, aliases, .. }: &mut Module) -> Result<()> {
                 return Err(refusal(aliases, op, reason));
             }
             choices.push(
-                (!observers.is_empty() || kernel.has(SIZE))
+                (wants_sixteen || !observers.is_empty() || kernel.has(SIZE))
                     .then_some((size, is_xe || observers.is_empty())),
             );
         }

@@ -24,7 +24,7 @@ const STAGED: &str = "mgpu.staged";
 /// A staged tile has this many rows and columns, and this depth.
 pub const STAGED_SIDE: u64 = 32;
 pub const STAGED_ROWS_PER_THREAD: u64 = 8;
-/// What the XeVM target gives every kernel.
+/// The subgroup size of every tiled kernel.
 pub const LANES: u64 = 16;
 const MOST_THREADS: u64 = 256;
 /// About how many elements a work-group takes on a CPU, where starting one costs as much as hundreds.
@@ -256,30 +256,36 @@ fn launch_strips(b: &mut Builder, op: &Op, space: &Space, counts: &[Option<u64>]
 }
 
 /// A tile's size is an `affine.min` if the last one may be short. The others get a copy of the
-/// code in which the size is a constant, so that their sums can stay in registers.
+/// code in which the size is a constant, so that their sums can stay in registers. So does the
+/// last, if its size is known.
 fn separate_whole_tiles(b: &mut Builder, aliases: &Aliases) {
-    let whole_size = |op: &Op| {
+    let sizes = |op: &Op| {
         let map = aliases.resolve(op.get("map").filter(|_| op.name == "affine.min")?.text());
-        let results = map.split_once("-> (")?.1.strip_suffix(")>")?;
-        results.split(',').find_map(|it| it.trim().parse::<u64>().ok())
+        let mut results = map.split_once("-> (")?.1.strip_suffix(")>")?.split(", ");
+        let whole = results.clone().find_map(|it| it.parse::<u64>().ok())?;
+        let left_of_static_size = format!("d0 * -{whole} + ");
+        let total = results.find_map(|it| it.strip_prefix(&left_of_static_size)?.parse::<u64>().ok());
+        Some((whole, total.and_then(|total| total.checked_rem(whole))))
     };
-    let Some((at, whole)) =
-        b.ops.iter().enumerate().find_map(|(at, op)| Some((at, whole_size(op)?)))
+    let Some((at, (whole, short))) =
+        b.ops.iter().enumerate().find_map(|(at, op)| Some((at, sizes(op)?)))
     else {
         return;
     };
     let (size, rest) = (b.ops[at].results[0], b.ops.split_off(at + 1));
-    let whole = b.index(whole);
-    let is_whole = b.compare(size, Is::Equal, whole);
-    let mut mapping = HashMap::from([(size, whole)]);
-    let copy: Vec<Op> = rest.iter().map(|op| op.duplicate(b.values, &mut mapping)).collect();
-    let arm = |ops: Vec<Op>| {
+    let is_whole = b.compare_with(size, Is::Equal, whole);
+    let arm = |known: Option<u64>| {
+        let rest = &rest;
         move |b: &mut Builder| {
-            b.ops.extend_from_slice(&ops);
+            let mut mapping = HashMap::from_iter(known.map(|known| (size, b.index(known))));
+            for op in rest {
+                let copy = op.duplicate(b.values, &mut mapping);
+                b.push(copy);
+            }
             Vec::new()
         }
     };
-    b.branch(is_whole, &[], &mut arm(copy), &mut arm(rest));
+    b.branch(is_whole, &[], &mut arm(Some(whole)), &mut arm(short));
 }
 
 /// Every thread runs the body of a work-group, and takes its share of each inner loop.
