@@ -5,11 +5,13 @@ Usage: main.py [NAME]...    such as `matmul` or `resnet_18`; the default is ever
 
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import iree.runtime
@@ -20,6 +22,7 @@ import onnxruntime
 import operations
 
 CALLS = 12
+ROUNDS = 5
 IREE_FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -57,8 +60,8 @@ def mgpu_command(source, inputs, expected):
     for number, (flag, array) in enumerate(
         [*(("-i", it) for it in inputs), ("--expect", expected)]
     ):
-        np.save(source.with_name(f"{number}.npy"), array)
-        command += [flag, source.with_name(f"{number}.npy")]
+        np.save(source.with_suffix(f".{number}.npy"), array)
+        command += [flag, source.with_suffix(f".{number}.npy")]
     return command
 
 
@@ -76,29 +79,41 @@ def median_milliseconds(call):
     return statistics.median(times[1:])
 
 
-def time_iree(source, inputs, expected):
-    """A call's milliseconds on one thread, which wastes none, and the compiler's measurements."""
-    compiled = source.with_suffix(".vmfb")
-    compiling = measure(["iree-compile", *IREE_FLAGS, source, "-o", compiled], source.parent)
-    module = iree.runtime.load_vm_flatbuffer(compiled.read_bytes(), driver="local-sync")
+def best_in_turns(*contenders):
+    """The least that each gives. A shared machine has slow phases, which last some seconds."""
+    rounds = [[contender() for contender in contenders] for _ in range(ROUNDS)]
+    return [min(results) for results in zip(*rounds, strict=True)]
+
+
+def compile_with_iree(source):
+    command = ["iree-compile", *IREE_FLAGS, source, "-o", source.with_suffix(".vmfb")]
+    return measure(command, source.parent)[1:]
+
+
+def iree_timer(source, inputs, expected):
+    """It times what was compiled from `source` on one thread, which wastes none."""
+    compiled = source.with_suffix(".vmfb").read_bytes()
+    module = iree.runtime.load_vm_flatbuffer(compiled, driver="local-sync")
     device = iree.runtime.get_device("local-sync")
     arguments = [iree.runtime.asdevicearray(device, array) for array in inputs]
     np.testing.assert_allclose(module.forward(*arguments).to_host(), expected, 1e-3, 1e-3)
-    return median_milliseconds(lambda: module.forward(*arguments)), compiling
+    return partial(median_milliseconds, lambda: module.forward(*arguments))
 
 
 def time_operation(operation, folder):
-    source, times = folder / "program.mlir", {}
+    timers = []
     for variant in ["round", "ragged", "dynamic"]:
         text, inputs, expected = operations.program(operation, variant)
+        source = folder / f"{variant}.mlir"
         source.write_text(text)
-        times[variant] = time_mgpu(mgpu_command(source, inputs, expected), folder)
         if variant == "round":
-            theirs, _ = time_iree(source, inputs, expected)
-    ours = times["round"]
+            compile_with_iree(source)
+            timers.append(iree_timer(source, inputs, expected))
+        timers.append(partial(time_mgpu, mgpu_command(source, inputs, expected), folder))
+    theirs, ours, ragged, dynamic = best_in_turns(*timers)
     print(
         f"{operation.__name__:12} {ours:7.2f} ms, IREE {theirs:7.2f} ms: {ours / theirs:.2f}x;"
-        f" ragged {times['ragged'] / ours:.2f}x and dynamic {times['dynamic'] / ours:.2f}x of ours",
+        f" ragged {ragged / ours:.2f}x and dynamic {dynamic / ours:.2f}x of ours",
         flush=True,
     )
 
@@ -112,17 +127,25 @@ def time_model(make, folder):
     session = onnxruntime.InferenceSession(saved, options)
     feed = {it.name: array for it, array in zip(session.get_inputs(), inputs, strict=True)}
     expected = session.run(None, feed)[0]
-    reference = median_milliseconds(lambda: session.run(None, feed))
-
     command = mgpu_command(source, inputs, expected)
-    first, second = measure(command, folder), measure(command, folder)
-    ours, (theirs, compiling) = time_mgpu(command, folder), time_iree(source, inputs, expected)
+
+    def run(is_first):
+        if is_first:
+            shutil.rmtree(folder / "cache", ignore_errors=True)
+        return measure(command, folder)[1:]
+
+    starts = best_in_turns(lambda: run(True), lambda: run(False), lambda: compile_with_iree(source))
+    ours, theirs, reference = best_in_turns(
+        lambda: time_mgpu(command, folder),
+        iree_timer(source, inputs, expected),
+        lambda: median_milliseconds(lambda: session.run(None, feed)),
+    )
     print(
         f"{make.__name__:12} {ours:7.2f} ms, IREE {theirs:7.2f} ms: {ours / theirs:.2f}x;"
         f" onnxruntime {reference:.2f} ms\n{'':12} weights {saved.stat().st_size / 1e6:.0f} MB"
     )
-    for name, it in [("first run", first), ("second run", second), ("iree-compile", compiling)]:
-        print(f"{'':12} {name}: {it[1]:.1f} s, {it[2]:.1f} s of CPU, {it[3]:.0f} MB", flush=True)
+    for name, it in zip(["first run", "second run", "iree-compile"], starts, strict=True):
+        print(f"{'':12} {name}: {it[0]:.1f} s, {it[1]:.1f} s of CPU, {it[2]:.0f} MB", flush=True)
 
 
 def main():
