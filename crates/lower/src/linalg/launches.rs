@@ -9,11 +9,11 @@ use anyhow::{Ok, Result};
 use mlir_tree::{Aliases, Attribute, Builder, Op, Value};
 
 use super::schedule::Schedule;
+use crate::Device;
 use crate::emit::{Emit, Is};
 use crate::host::loops::{Space, launch};
 use crate::mlir_opt::Stages;
 use crate::views::is_view;
-use crate::{Device, passes};
 
 /// Marks a loop with an iteration for each thread, and holds its kernel's name.
 const THREADS: &str = "mgpu.threads";
@@ -38,10 +38,9 @@ pub fn launch_loops(stages: &mut Stages) -> Result<()> {
         Ok(())
     })?;
     // Once tiles have their static sizes, each linalg op in a launch becomes plain loops.
-    stages.run(&passes::of(&["clean"]))?;
     let mut schedule = Schedule::default();
     schedule.add(include_str!("../../schedules/loops.mlir"), &[]);
-    schedule.run(stages, &["parallel-loops"])
+    schedule.run(stages, &["clean"], &["parallel-loops"])
 }
 
 fn visit(parent: &mut Op, b: &mut Builder, aliases: &Aliases, device: Device) {
@@ -264,7 +263,8 @@ fn separate_whole_tiles(b: &mut Builder, aliases: &Aliases) {
         let mut results = map.split_once("-> (")?.1.strip_suffix(")>")?.split(", ");
         let whole = results.clone().find_map(|it| it.parse::<u64>().ok())?;
         let left_of_static_size = format!("d0 * -{whole} + ");
-        let total = results.find_map(|it| it.strip_prefix(&left_of_static_size)?.parse::<u64>().ok());
+        let total =
+            results.find_map(|it| it.strip_prefix(&left_of_static_size)?.parse::<u64>().ok());
         Some((whole, total.and_then(|total| total.checked_rem(whole))))
     };
     let Some((at, (whole, short))) =

@@ -7,6 +7,7 @@ mod launches;
 mod names;
 mod nest;
 mod placement;
+mod repeats;
 mod schedule;
 mod tiling;
 
@@ -62,6 +63,7 @@ pub const TILE: &[Step] = &[
         purpose: "give each tensor a buffer, and free it after its last use",
         action: Action::Custom(bufferize),
     },
+    rewrite("repeats", "move each op that occurs several times to a function", repeats::extract),
     Step {
         name: "tile",
         purpose: "tile each op for work-groups and threads",
@@ -76,6 +78,7 @@ pub const TILE: &[Step] = &[
 
 /// From outlined kernels on.
 pub const PLACE: &[Step] = &[
+    rewrite("put-back", "put the launches of repeated ops back in their places", repeats::put_back),
     rewrite(
         "names",
         "name each kernel after its work, and keep one of those that are equal",
@@ -117,7 +120,7 @@ fn decompose(stages: &mut Stages) -> Result<()> {
         include_str!("../../schedules/prepare.mlir"),
         &[("UNPACK_COUNT", &count), ("UNPACK_COPY", &copy)],
     );
-    schedule.run(stages, &["to-linalg"])
+    schedule.run(stages, &[], &["to-linalg"])
 }
 
 fn bufferize(stages: &mut Stages) -> Result<()> {
@@ -133,9 +136,8 @@ fn bufferize(stages: &mut Stages) -> Result<()> {
         }
         Ok(())
     })?;
-    stages.run(&of(&["before-buffers"]))?;
     let mut schedule = Schedule::default();
     schedule.add(include_str!("../../schedules/bufferize.mlir"), &[]);
     let freeing: &[&str] = if frees { &["free-buffers"] } else { &[] };
-    schedule.run(stages, &[&["clean"], freeing, &["after-buffers"]].concat())
+    schedule.run(stages, &["before-buffers"], &[&["clean"], freeing, &["after-buffers"]].concat())
 }

@@ -12,8 +12,8 @@ use crate::views::{for_each_scope, is_kernel};
 /// Each module takes a process to compile, and several of those can run at once.
 const KERNELS_PER_MODULE: usize = 12;
 
-/// All of a module but its own name and its locations.
-fn content(module: &Op, values: &Values) -> String {
+/// All of a module or a function but its own name and its locations.
+pub fn content(module: &Op, values: &Values) -> String {
     let (mut text, mut numbers) = (String::new(), HashMap::<Value, usize>::new());
     for op in module.walk().skip(1) {
         for value in op.defined_values().chain(op.operands.iter().copied()) {

@@ -47,8 +47,8 @@ impl Schedule {
         );
     }
 
-    /// Runs the script, and then the groups of passes `after`.
-    pub fn run(self, stages: &mut Stages, after: &[&str]) -> Result<()> {
+    /// Runs the script, between two lists of groups of passes.
+    pub fn run(self, stages: &mut Stages, before: &[&str], after: &[&str]) -> Result<()> {
         let root = if self.script.contains("one_shot_bufferize") { "consumed" } else { "readonly" };
         let mut file = tempfile::Builder::new().suffix(".mlir").tempfile()?;
         write!(
@@ -64,7 +64,7 @@ impl Schedule {
             // The checks take time that is quadratic in the number of ops.
             "transform-interpreter{entry-point=mgpu_schedule disable-expensive-checks=true}".into(),
         ];
-        stages.run(&[&script[..], &passes::of(after)].concat())?;
+        stages.run(&[&passes::of(before), &script[..], &passes::of(after)].concat())?;
         stages.forget_stock_passes();
         stages.rewrite(|module| {
             module.root.walk_mut(&mut |op| _ = op.remove("mgpu.op"));

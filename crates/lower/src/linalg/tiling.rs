@@ -42,14 +42,23 @@ fn is_parallel_loop(op: &Op) -> bool {
     matches!(&*op.name, "scf.forall" | "scf.parallel" | "affine.parallel") || op.has(GROUPS)
 }
 
-/// Visits the linalg ops outside of parallel loops.
-fn for_each_outermost(op: &mut Op, visit: &mut impl FnMut(&mut Op)) {
-    for child in op.children_mut().filter(|child| !is_parallel_loop(child)) {
-        match child.dialect() {
-            "linalg" => visit(child),
-            _ => for_each_outermost(child, visit),
+/// Visits the wanted ops outside of parallel loops and of each other.
+pub fn for_each_outside_loops(
+    op: &mut Op,
+    is_wanted: &impl Fn(&Op) -> bool,
+    visit: &mut impl FnMut(&mut Op),
+) {
+    for child in op.children_mut() {
+        if is_wanted(child) {
+            visit(child);
+        } else if !is_parallel_loop(child) {
+            for_each_outside_loops(child, is_wanted, visit);
         }
     }
+}
+
+fn for_each_outermost(op: &mut Op, visit: &mut impl FnMut(&mut Op)) {
+    for_each_outside_loops(op, &|op| op.dialect() == "linalg", visit);
 }
 
 /// Whether the body ends by combining the result with something that does not depend on it, in
@@ -113,7 +122,7 @@ pub fn reduce_in_groups(stages: &mut Stages) -> Result<()> {
         });
         Ok(())
     })?;
-    schedule.run(stages, &["clean"])
+    schedule.run(stages, &[], &["clean"])
 }
 
 pub fn tile(stages: &mut Stages) -> Result<()> {
@@ -147,7 +156,7 @@ pub fn tile(stages: &mut Stages) -> Result<()> {
         });
         Ok(())
     })?;
-    schedule.run(stages, &["clean"])
+    schedule.run(stages, &[], &["clean"])
 }
 
 /// XeVM forbids drivers to do this themselves, and a sum's order is the compiler's choice anyway.
