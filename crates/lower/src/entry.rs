@@ -152,7 +152,7 @@ pub(crate) fn add_caller(module: &mut Module, name: &str) -> Result<()> {
         module.root.lookup(name).and_then(|it| it.get("function_type")?.as_type().as_function());
     let (inputs, results) =
         signature.with_context(|| format!("the program has no function @{name}"))?;
-    let uses_device = module.ops().any(|op| op.name == "gpu.launch_func");
+    let uses_device = has_op(module, "gpu.launch_func") || has_op(module, "gpu.memset");
     let [mut read, mut write, mut free, mut finish] = [const { String::new() }; 4];
 
     for (at, input) in inputs.iter().enumerate() {

@@ -25,6 +25,8 @@ mod toolchain;
 mod views;
 mod weights;
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 
 pub use plan::Pipeline;
@@ -76,7 +78,7 @@ pub struct Lowered {
     /// The program in MLIR's usual form.
     pub text: String,
     /// The large constants that the text does not hold.
-    pub weights: Vec<u8>,
+    pub weights: Arc<Vec<u8>>,
     /// The arguments with which `mlir-opt` alone gives the same, if it does.
     pub stock_arguments: Option<Vec<String>>,
 }

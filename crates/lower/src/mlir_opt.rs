@@ -96,7 +96,11 @@ impl<'a> Stages<'a> {
             let pipeline = (!passes.is_empty()).then(|| pipeline_argument(&passes));
             pipeline.into_iter().chain(self.stock_options).collect()
         });
-        Ok(Lowered { text: checked(self.toolchain, output)?, weights: Vec::new(), stock_arguments })
+        Ok(Lowered {
+            text: checked(self.toolchain, output)?,
+            weights: Default::default(),
+            stock_arguments,
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
+use std::sync::Arc;
 
 use anyhow::{Context, Ok, Result};
 use mlir_tree::{Attribute, Module, Op, Type};
@@ -25,7 +26,7 @@ const ALIGNMENT_HEX: &str = "40000000";
 /// The bytes of all large constants, and the range that each resource has among them.
 #[derive(Clone, Default)]
 pub struct Weights {
-    pub bytes: Vec<u8>,
+    pub bytes: Arc<Vec<u8>>,
     ranges: BTreeMap<String, std::ops::Range<usize>>,
 }
 
@@ -92,9 +93,10 @@ pub fn split_off_resources(source: &[u8]) -> (&[u8], Option<&str>) {
 
 impl Weights {
     fn add(&mut self, name: &str, hex: &str) -> Result<()> {
-        let start = self.bytes.len().next_multiple_of(ALIGNMENT);
-        self.bytes.resize(start + hex.len() / 2, 0);
-        const_hex::decode_to_slice(hex, &mut self.bytes[start..])
+        let bytes = Arc::make_mut(&mut self.bytes);
+        let start = bytes.len().next_multiple_of(ALIGNMENT);
+        bytes.resize(start + hex.len() / 2, 0);
+        const_hex::decode_to_slice(hex, &mut bytes[start..])
             .with_context(|| format!("the constant {name} is damaged"))?;
         self.ranges.insert(name.into(), start..self.bytes.len());
         Ok(())
@@ -103,7 +105,8 @@ impl Weights {
     /// `None` unless each of the literals that were lifted from `module` is one to set aside.
     pub fn of_literals(module: &Module, literals: &[&str]) -> Option<Weights> {
         let mut weights = Weights::default();
-        weights.bytes.reserve(literals.iter().map(|hex| hex.len() / 2 + ALIGNMENT).sum());
+        Arc::make_mut(&mut weights.bytes)
+            .reserve(literals.iter().map(|hex| hex.len() / 2 + ALIGNMENT).sum());
         for value in module.ops().filter_map(|op| op.get(content_name(op)?)) {
             let Some(name) = resource_name(value) else { continue };
             if let Some(number) = name.strip_prefix(LIFTED) {

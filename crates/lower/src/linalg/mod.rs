@@ -3,6 +3,7 @@
 //! Stock passes fuse and bufferize, and the scripts in `schedules/` tile. The code here picks each
 //! op's schedule and sizes, turns the loops that result into launches, and places the buffers.
 
+mod fills;
 mod launches;
 mod names;
 mod nest;
@@ -34,14 +35,14 @@ pub fn takes(module: &Module) -> bool {
 pub const DECOMPOSE: &[Step] = &[
     Step {
         name: "tosa",
-        purpose: "turn TOSA ops and elementwise ops on tensors into linalg ops",
+        purpose: "turn TOSA ops into linalg ops",
         action: Action::Passes(|module, _| {
-            [when(has_dialect(module, "tosa"), &["tosa"]), of(&["to-linalg"])].concat()
+            when(has_dialect(module, "tosa"), &["tosa", "to-linalg"])
         }),
     },
     Step {
         name: "decompose",
-        purpose: "write softmax, pack and unpack with simpler ops",
+        purpose: "write softmax, pack, unpack and elementwise ops on tensors with generic ones",
         action: Action::Custom(decompose),
     },
 ];
@@ -63,6 +64,7 @@ pub const TILE: &[Step] = &[
         purpose: "give each tensor a buffer, and free it after its last use",
         action: Action::Custom(bufferize),
     },
+    rewrite("fills", "call the runtime for each fill of a whole buffer", fills::call_runtime),
     rewrite("repeats", "move each op that occurs several times to a function", repeats::extract),
     Step {
         name: "tile",
@@ -134,7 +136,7 @@ fn bufferize(stages: &mut Stages) -> Result<()> {
         if frees {
             module.root.set(FREES_BUFFERS, "");
         }
-        Ok(())
+        fills::repeat_for_each_use(module)
     })?;
     let mut schedule = Schedule::default();
     schedule.add(include_str!("../../schedules/bufferize.mlir"), &[]);

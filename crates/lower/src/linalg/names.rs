@@ -10,7 +10,7 @@ use crate::legalize::interface::GENERATED;
 use crate::views::{for_each_scope, is_kernel};
 
 /// Each module takes a process to compile, and several of those can run at once.
-const KERNELS_PER_MODULE: usize = 12;
+const KERNELS_PER_MODULE: usize = 32;
 
 /// All of a module or a function but its own name and its locations.
 pub fn content(module: &Op, values: &Values) -> String {

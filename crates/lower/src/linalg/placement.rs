@@ -25,7 +25,7 @@ fn uses(module: &Module) -> (HashSet<Value>, HashSet<Value>) {
         let operands = op.operands.iter().filter(|&&it| module.values[it].is_memref());
         let origins = operands.map(|&it| underlying(&definitions, it));
         match &*op.name {
-            "gpu.launch_func" => by_kernels.extend(origins),
+            "gpu.launch_func" | "gpu.memset" => by_kernels.extend(origins),
             "memref.dim" | "memref.dealloc" => {}
             // A reshape reads its second operand.
             _ if is_view(op) => by_host.extend(origins.skip(1)),

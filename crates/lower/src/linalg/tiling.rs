@@ -57,7 +57,7 @@ pub fn for_each_outside_loops(
     }
 }
 
-fn for_each_outermost(op: &mut Op, visit: &mut impl FnMut(&mut Op)) {
+pub fn for_each_outermost(op: &mut Op, visit: &mut impl FnMut(&mut Op)) {
     for_each_outside_loops(op, &|op| op.dialect() == "linalg", visit);
 }
 

@@ -84,7 +84,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let lowered = mgpu_lower::lower(&toolchain, &program, request)?;
 
     fs::write(place("program.mlir"), lowered.text)?;
-    fs::write(place("weights"), lowered.weights)?;
+    fs::write(place("weights"), &*lowered.weights)?;
     fs::write(place("support.c"), [include_str!("support.c"), &caller].concat())?;
     fs::write(place("exports"), "{ global: _mlir_ciface_*; local: *; };")?;
     fs::write(place(SONAME), fs::read(library::find()?)?)?;

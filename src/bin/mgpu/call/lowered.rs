@@ -1,6 +1,7 @@
 //! A function that is ready to be called, and its place in the cache.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -16,7 +17,7 @@ const WORTH_KEEPING: Duration = Duration::from_millis(1000);
 pub struct Callable {
     pub signature: Type,
     pub text: String,
-    pub weights: Vec<u8>,
+    pub weights: Arc<Vec<u8>>,
 }
 
 /// All that the result depends on. A rebuilt tool has another size or time.
@@ -41,7 +42,7 @@ impl Callable {
         let mut parts = stored.splitn(3, |&byte| byte == 0).map(std::str::from_utf8);
         let (signature, text) = (parts.next()?.ok()?.to_owned(), parts.next()?.ok()?.to_owned());
         stored.drain(..(signature.len() + text.len() + 2).min(stored.len()));
-        Some(Callable { signature: signature.into(), text, weights: stored })
+        Some(Callable { signature: signature.into(), text, weights: stored.into() })
     }
 
     pub fn lower(
