@@ -37,7 +37,9 @@ impl Launcher {
         if !still_fits {
             self.configure(instances, request)?;
         }
-        instances.last_mut().ok_or(Obstacle::WrongBuild)
+        // `ok_or` would build an obstacle, and call its destructor, at every launch.
+        let [.., instance] = instances else { return Err(Obstacle::WrongBuild) };
+        Ok(instance)
     }
 
     #[inline(never)]

@@ -136,16 +136,13 @@ impl Launcher {
             arguments: &instance.arguments,
             is_cooperative: shape.is_cooperative,
         };
-        if shape.is_cooperative {
-            shape::check_cooperation(&launch, instance.kernel.most_cooperating_groups(&launch)?)?;
-        }
         let command = Command::Launch(launch);
         let lease = self.scheduler.lease(stream)?;
         let queue = lease.queue();
         // SAFETY: the caller's promise. Our blocks, backings and modules are released only behind
         // the work that may use them, and the instance is locked.
         unsafe {
-            if reached.is_some() || instance.needs_attention {
+            if reached.is_some() || instance.needs_attention || shape.is_cooperative {
                 let reached = reached.unwrap_or_default();
                 return self.submit_attended(queue, &command, instance, request, reached);
             }
@@ -172,6 +169,9 @@ impl Launcher {
             .is_some_and(|it| it.large_blocks != self.devices.has_large_blocks())
         {
             return Err(Obstacle::WrongBuild);
+        }
+        if let Command::Launch(launch @ Launch { is_cooperative: true, .. }) = command {
+            shape::check_cooperation(launch, instance.kernel.most_cooperating_groups(launch)?)?;
         }
         let _roamer = match roams {
             true => Some(self.registry.admit_roamer(queue.device).ok_or(Obstacle::NotAllBacked)?),
