@@ -1,6 +1,7 @@
 // REQUIRES: llvm-route, results, fp64
 // RUN: mgpu run %s -e forward -i 3x4xf32=1 -i 2.5 -i 3 | FileCheck %s
 // RUN: mgpu run %s -e only -i 4xi32=1 | FileCheck %s --check-prefix ONLY
+// RUN: mgpu lower %s --after fills | FileCheck %s --check-prefix CALLS
 
 // Whole buffers are filled by the runtime, and views and wide types by kernels.
 
@@ -9,6 +10,8 @@
 // CHECK: result 2: 2xf64=-1 -1
 // CHECK: result 3: 4xf32=1 0 1 1
 // ONLY: 4xi32=7 7 7 7
+// CALLS-COUNT-2: gpu.memset
+// CALLS-NOT: gpu.memset
 
 #each = affine_map<(i) -> (i)>
 

@@ -1,6 +1,6 @@
 //! Fills of whole buffers. The runtime has its own, so none of them needs a kernel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Ok, Result};
 use mlir_tree::{Module, Op, Value, Values};
@@ -35,6 +35,14 @@ pub fn repeat_for_each_use(Module { root, values, .. }: &mut Module) -> Result<(
             }
         }
         b.push(op);
+        Ok(())
+    })?;
+    // Once it writes to a buffer, no pass would see that a fill is unused.
+    let used: HashSet<Value> = root.walk().flat_map(|op| op.operands.clone()).collect();
+    root.rewrite(values, |op, b| {
+        if op.results.first().is_none_or(|it| used.contains(it) || !fills.contains_key(it)) {
+            b.push(op);
+        }
         Ok(())
     })
 }
