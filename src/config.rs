@@ -279,7 +279,7 @@ mod tests {
         assert_eq!(settings.local_memory, 16384);
         let trace = Profile::TableAndTrace("My Trace.json".into());
         assert_eq!(settings.profile, Some(trace));
-        assert_eq!(settings.build_flags, c" -DX ");
+        assert_eq!(settings.build_flags.as_c_str(), c" -DX ");
     }
 
     #[test]
