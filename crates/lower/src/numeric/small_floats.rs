@@ -10,16 +10,19 @@ use super::formats::Format;
 use crate::emit::{Emit, FloatIs, Is};
 use crate::library::{Library, rewrite_device, rewrite_host};
 
+/// On the host too: LLVM's x86 back end may lose the sign bit of a bf16 that it has rounded.
 pub fn emulate(module: &mut Module) -> Result<()> {
-    rewrite_device(module, |op: &Op, b: &mut Builder, _: &mut Library| {
-        Ok(rewrite(op, b, Format::of))
-    })?;
-    emulate_on_host(module)
+    let mut rule = |op: &Op, b: &mut Builder, _: &mut Library| Ok(rewrite(op, b, Format::of));
+    rewrite_device(module, &mut rule)?;
+    rewrite_host(module, rule)
 }
 
-/// LLVM has bf16 on the host.
-pub fn emulate_on_host(module: &mut Module) -> Result<()> {
-    let lacking = |of: &Type| Format::of(of).filter(|format| format.bits < 16);
+/// A reference keeps LLVM's own bf16, which checks ours, unless `copysign` would meet its fault.
+pub fn emulate_in_reference(module: &mut Module) -> Result<()> {
+    let takes_sign =
+        |op: &Op| op.name == "math.copysign" && module.values[op.results[0]].scalar() == "bf16";
+    let tiny = |of: &Type| Format::of(of).filter(|format| format.bits < 16);
+    let lacking: Lacking = if module.ops().any(takes_sign) { Format::of } else { tiny };
     rewrite_host(module, |op: &Op, b: &mut Builder, _: &mut Library| Ok(rewrite(op, b, lacking)))
 }
 

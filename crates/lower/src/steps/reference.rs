@@ -22,7 +22,7 @@ pub const HOST: &[Step] = &[
     super::route::EXTREMA,
     super::route::EXPAND,
     rewrite("math", "call C's math functions", math::lower_on_host),
-    rewrite("small-floats", "compute with 8-bit floats as f32", small_floats::emulate_on_host),
+    rewrite("small-floats", "compute with 8-bit floats as f32", small_floats::emulate_in_reference),
     Step {
         name: "to-llvm",
         purpose: "convert the program to the LLVM dialect",
