@@ -17,9 +17,16 @@ const WORD: usize = size_of::<usize>();
 /// A frame is the handler's return address, and then a context. These are offsets in a frame.
 const FLOAT_STATE: usize =
     WORD + offset_of!(ucontext_t, uc_mcontext) + offset_of!(mcontext_t, fpregs);
+const SEGMENTS: usize = WORD
+    + offset_of!(ucontext_t, uc_mcontext)
+    + offset_of!(mcontext_t, gregs)
+    + libc::REG_CSGSFS as usize * WORD;
+const LINK: usize = WORD + offset_of!(ucontext_t, uc_link);
 const OLD_MASK: usize = WORD + offset_of!(ucontext_t, uc_sigmask);
 /// The floating-point state lies just above the frame.
 const MOST_BYTES_TO_FLOAT_STATE: usize = 1024;
+/// The code segment of every 64-bit process.
+const USER_CODE: u16 = 0x33;
 
 pub fn is_in_signal_handler() -> bool {
     // SAFETY: both structures are plain data, and the calls only read the thread's state.
@@ -36,13 +43,19 @@ pub fn is_in_signal_handler() -> bool {
     let is_return = |address: usize| {
         actions().any(|it| it.sa_restorer.is_some_and(|it| it as usize == address))
     };
-    let may_leave_mask = || actions().any(|it| it.sa_flags & libc::SA_NODEFER != 0);
+    // LLVM's handlers leave the mask alone, but they would be on the other stack.
+    let elsewhere = if stack.ss_flags & libc::SS_DISABLE == 0 { libc::SA_ONSTACK } else { 0 };
+    let may_leave_mask =
+        || actions().any(|it| it.sa_flags & (libc::SA_NODEFER | elsewhere) == libc::SA_NODEFER);
     let start = &raw const stack as usize;
     let end = start + readable_bytes(start..start + SEARCHED_BYTES);
     // SAFETY: the range is readable and aligned, and the words are only compared.
     let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
     (start..end.saturating_sub(OLD_MASK + WORD)).step_by(WORD).any(|frame| {
         word(frame + FLOAT_STATE).wrapping_sub(frame + OLD_MASK) < MOST_BYTES_TO_FLOAT_STATE
+            // Any copy of a `sigaction` holds the return address too, so the context must be real.
+            && word(frame + SEGMENTS) as u16 == USER_CODE
+            && word(frame + LINK) == 0
             && is_return(word(frame))
             // A handler that has returned may leave its frame behind, but not its signal blocked.
             && (blocked & !word(frame + OLD_MASK) != 0 || may_leave_mask())
@@ -55,8 +68,27 @@ mod tests {
 
     use super::*;
 
+    fn copies_of_an_action_are_no_frame() {
+        extern "C" fn handler(_: i32) {}
+        // SAFETY: no other test uses this signal, and the handler stays valid.
+        unsafe {
+            let sa_sigaction = handler as *const () as usize;
+            let action = libc::sigaction { sa_sigaction, sa_flags: libc::SA_NODEFER, ..zeroed() };
+            libc::sigaction(libc::SIGWINCH, &action, null_mut());
+        }
+        let mut words = [0usize; 128];
+        words[0] = signals::action(libc::SIGWINCH).sa_restorer.unwrap() as usize;
+        words[FLOAT_STATE / WORD] = &raw const words[100] as usize;
+        std::hint::black_box(&mut words);
+        assert!(!is_in_signal_handler());
+        // SAFETY: this is the signal's default.
+        unsafe { libc::sigaction(libc::SIGWINCH, &zeroed(), null_mut()) };
+    }
+
     #[test]
-    fn a_handler_is_seen_while_it_runs() {
+    fn a_handler_is_seen_while_it_runs_and_only_then() {
+        // Not a test of its own, since each would see the other's handlers.
+        copies_of_an_action_are_no_frame();
         static SEEN: AtomicBool = AtomicBool::new(false);
         extern "C" fn handler(_: i32) {
             SEEN.store(is_in_signal_handler(), SeqCst);
