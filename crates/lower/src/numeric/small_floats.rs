@@ -50,6 +50,9 @@ fn computes(op: &Op) -> bool {
 
 fn rewrite(op: &Op, b: &mut Builder, lacking: Lacking) -> bool {
     let is_small = |b: &Builder, value: &Value| lacking(&b.values[*value].scalar()).is_some();
+    if op.name == "vector.deinterleave" && is_small(b, &op.operands[0]) {
+        return deinterleave_codes(op, b);
+    }
     let mode = rounding_mode(op);
     if !computes(op)
         || (mode.is_none() && !op.operands.iter().chain(&op.results).any(|it| is_small(b, it)))
@@ -85,6 +88,19 @@ fn rewrite(op: &Op, b: &mut Builder, lacking: Lacking) -> bool {
         }
     };
     b.answer(op, value)
+}
+
+/// The stock lowering forgets to convert an 8-bit float's type.
+fn deinterleave_codes(op: &Op, b: &mut Builder) -> bool {
+    let (whole, half) = (b.type_of(op.operands[0]), b.type_of(op.results[0]));
+    let Some(code) = whole.scalar().bits().map(Type::integer) else { return false };
+    let codes = b.cast("arith.bitcast", op.operands[0], whole.with_scalar(&code));
+    let halves = b.op("vector.deinterleave", &[codes]).results(&vec![half.with_scalar(code); 2]);
+    for (&old, new) in op.results.iter().zip(halves) {
+        let new = b.cast("arith.bitcast", new, &half);
+        b.values.replace(old, new);
+    }
+    true
 }
 
 fn widen(b: &mut Builder, value: Value, lacking: Lacking) -> Value {
