@@ -12,8 +12,8 @@ use crate::library::{Library, rewrite_device, rewrite_host};
 
 /// On the host too: LLVM's x86 back end may lose the sign bit of a bf16 that it has rounded.
 pub fn emulate(module: &mut Module) -> Result<()> {
-    let mut rule = |op: &Op, b: &mut Builder, _: &mut Library| Ok(rewrite(op, b, Format::of));
-    rewrite_device(module, &mut rule)?;
+    let rule = |op: &Op, b: &mut Builder, _: &mut Library| Ok(rewrite(op, b, Format::of));
+    rewrite_device(module, rule)?;
     rewrite_host(module, rule)
 }
 
