@@ -23,7 +23,8 @@ pub const GROUPS: &str = "mgpu.groups";
 const STAGED: &str = "mgpu.staged";
 /// A staged tile has this many rows and columns, and this depth.
 pub const STAGED_SIDE: u64 = 32;
-pub const STAGED_ROWS_PER_THREAD: u64 = 8;
+/// With eight, a ragged matmul spills on Arc A.
+pub const STAGED_ROWS_PER_THREAD: u64 = 4;
 /// The subgroup size of every tiled kernel.
 pub const LANES: u64 = 16;
 const MOST_THREADS: u64 = 256;
