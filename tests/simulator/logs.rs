@@ -9,7 +9,7 @@ use crate::{Check, Simulator, case};
 const HUGE_FILL_BYTES: usize = (16 << 30) + 4096;
 const REGISTERED_BYTES: usize = 3 << 20;
 
-pub fn cases(backend: &str) -> Vec<(Case, Check)> {
+pub fn cases(product: &str, backend: &str) -> Vec<(Case, Check)> {
     let mut cases: Vec<(Case, Check)> = vec![
         (case!(unrelated_shared_memory), only_stored_pointers_migrate),
         (case!(registered_on_the_last_device), |it| has_host_memory_on_the_second_gpu(it, &[])),
@@ -20,9 +20,13 @@ pub fn cases(backend: &str) -> Vec<(Case, Check)> {
     ];
     // The OpenCL driver logs no dispatch.
     if backend != "opencl" {
+        let huge = match product {
+            "lnl" => case!(a_huge_fill).skipped_if(|| Some("its memory is a share of the host's")),
+            _ => case!(a_huge_fill),
+        };
         cases.extend([
             (case!(awkward_fills), work_groups_are_full as Check),
-            (case!(a_huge_fill), the_kernels_cover_it),
+            (huge, the_kernels_cover_it),
         ]);
     }
     if backend == "sycl" {

@@ -37,7 +37,7 @@ const WRAPPING: [(&str, &str); 2] =
     [("ZE_ENABLE_LOADER_INTERCEPT", "1"), ("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0")];
 const SYCL_OVER_OPENCL: (&str, &str) = ("ONEAPI_DEVICE_SELECTOR", "opencl:gpu");
 
-fn cases(backend: &str) -> Vec<(Case, Check)> {
+fn cases(product: &str, backend: &str) -> Vec<(Case, Check)> {
     let clean: Check = |simulator| simulator.run(&[]).assert_clean();
     let limited = || case!(blocks_beyond_the_limit).env("OverrideMaxMemAllocSizeMb", "100");
     let wrapped = |case: Case| {
@@ -81,7 +81,7 @@ fn cases(backend: &str) -> Vec<(Case, Check)> {
                 .map(|it| (over_opencl(it), clean)),
         );
     }
-    cases.extend(logs::cases(backend));
+    cases.extend(logs::cases(product, backend));
     cases
 }
 
@@ -90,7 +90,7 @@ fn main() {
     for product in PRODUCTS {
         let mut group = Vec::new();
         for backend in ["level_zero", "sycl", "opencl"] {
-            for (case, check) in cases(backend) {
+            for (case, check) in cases(product, backend) {
                 // The target only has to be a single one that adds no variables.
                 let case = case.suffixed(backend).only(Target::is_opencl_cpu);
                 group.push(case.judge(move |child| check(&Simulator { child, product, backend })));
@@ -169,7 +169,13 @@ fn cooperative(mgpu: &Mgpu) {
 }
 
 fn cooperates(simulator: &Simulator) {
-    simulator.run(&[(GROUPS, "2")]).assert_clean();
+    let pair = simulator.run(&[(GROUPS, "2")]);
+    // Arc A's driver does not offer it.
+    if simulator.product == "dg2" {
+        pair.assert_error(&["cooperative", "only one work-group"]);
+        return;
+    }
+    pair.assert_clean();
     simulator
         .run(&[(GROUPS, "100000")])
         .assert_error(&["cooperative", "work-groups of [256, 1, 1]"]);
