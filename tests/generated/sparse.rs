@@ -76,8 +76,8 @@ pub fn program(seed: u64, _: &[usize]) -> Program {
     let depth = loops.concat().into_iter().max().unwrap_or(0) + 1;
     let mut sizes = [
         pick(&mut random, &[2, 6, 40, 600]),
-        pick(&mut random, &[2, 4, 18]),
-        pick(&mut random, &[2, 4, 20]),
+        pick(&mut random, &[2, 4, 18, 70]),
+        pick(&mut random, &[2, 4, 20, 48]),
     ];
     if format.contains("floordiv") {
         // MLIR's sparsifier fails, on the host too, on a matrix that is one block wide or high.
