@@ -175,7 +175,7 @@ set_up_other_mlir() {
   ln -sfn "$llvm/lib" "$tree/tools/lib"
   for tool in mlir-opt mlir-runner mlir-translate clang; do
     {
-      echo '#!/usr/bin/env bash'
+      echo "#!$BASH"
       # Without this flag, clang would take the loader for itself when it starts its compiler.
       # shellcheck disable=SC2016 # the script expands these
       [[ $tool != clang ]] || echo '[[ $1 == -cc1* ]] || set -- -no-canonical-prefixes "$@"'

@@ -33,17 +33,23 @@ fn a_program_is_lowered_and_its_needs_are_shown() {
     assert_contains(&text, &words);
 }
 
-const STOCK_PASSES: [&str; 2] =
-    ["--gpu-lower-to-xevm-pipeline=xegpu-op-level=lane", "--spirv-ext=+SPV_KHR_bfloat16"];
+/// Writes `stock.mlir`: a program of `spirv-tests/refusals`, as `mlir-opt` alone lowers it.
+fn lower_with_stock_passes(scratch: &Scratch, name: &str) {
+    // After MLIR 22 the default is one chip's native code, and `isa` is binary SPIR-V.
+    let is_22 = scratch.command("mlir-opt").arg("--version").succeeds().contains("version 22.");
+    let format = if is_22 { "" } else { " binary-format=isa" };
+    let mut command = scratch.command("mlir-opt");
+    command.arg(in_repository(&format!("spirv-tests/refusals/{name}.mlir")));
+    command.arg(format!("--gpu-lower-to-xevm-pipeline=xegpu-op-level=lane{format}"));
+    scratch.write("stock.mlir", command.arg("--spirv-ext=+SPV_KHR_bfloat16").succeeds());
+}
 
 #[test]
 fn what_the_device_lacks_is_named() {
     let scratch = Scratch::new();
     for (program, reason) in [("malloc", "`malloc`"), ("capability", "the bf16 type")] {
-        let program = in_repository(&format!("spirv-tests/refusals/{program}.mlir"));
         // The tool's own lowering would mend both.
-        let stock = scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds();
-        scratch.write("stock.mlir", stock);
+        lower_with_stock_passes(&scratch, program);
         let report =
             scratch.mgpu(&["inspect", "stock.mlir", "--json"]).env("MGPU_EMULATE", "off").json();
         let kernel = &report["modules"][0]["kernels"][0];
@@ -54,12 +60,8 @@ fn what_the_device_lacks_is_named() {
 
 #[test]
 fn what_is_emulated_is_named() {
-    let program = in_repository("spirv-tests/refusals/capability.mlir");
     let scratch = Scratch::new();
-    scratch.write(
-        "stock.mlir",
-        scratch.command("mlir-opt").arg(program).args(STOCK_PASSES).succeeds(),
-    );
+    lower_with_stock_passes(&scratch, "capability");
     let text = scratch.mgpu(&["inspect", "stock.mlir"]).succeeds();
     assert_contains(&text, &["emulated      the bf16 type", "meets its needs"]);
 }
