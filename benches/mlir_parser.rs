@@ -54,11 +54,15 @@ fn main() {
             let text = text(piece, megabytes * 1_000_000);
             let per_megabyte =
                 |since: Instant| since.elapsed().as_secs_f64() * 1e9 / text.len() as f64;
-            let start = Instant::now();
-            let module = Module::parse(&text).unwrap();
-            let (parsing, start) = (per_megabyte(start), Instant::now());
-            std::hint::black_box(module.to_string());
-            format!("{parsing:.1}, {:.1}", per_megabyte(start))
+            let rounds = [(); 3].map(|()| {
+                let start = Instant::now();
+                let module = Module::parse(&text).unwrap();
+                let (parsing, start) = (per_megabyte(start), Instant::now());
+                std::hint::black_box(module.to_string());
+                [parsing, per_megabyte(start)]
+            });
+            let best = |at: usize| rounds.iter().map(|it| it[at]).fold(f64::MAX, f64::min);
+            format!("{:.1}, {:.1}", best(0), best(1))
         });
         println!("| {name} | {} |", cells.join(" | "));
     }
