@@ -1,4 +1,4 @@
-// REQUIRES: llvm-route
+// REQUIRES: llvm-route, results
 // RUN: mgpu run %s --verify | FileCheck %s
 
 // LLVM's x86 back end takes the sign of a bf16 that comes from a conversion to be positive.
