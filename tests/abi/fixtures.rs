@@ -113,6 +113,10 @@ pub fn resident_bytes() -> usize {
 pub fn traced(child: &Child) -> Vec<serde_json::Value> {
     let path = child.scratch().join("a trace.json");
     child.run_with(&[("MGPU_PROFILE", path.to_str().unwrap())]).assert_success();
+    events_of(&path)
+}
+
+pub fn events_of(path: &std::path::Path) -> Vec<serde_json::Value> {
     let mut trace: serde_json::Value =
         serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     serde_json::from_value(trace["traceEvents"].take()).unwrap()

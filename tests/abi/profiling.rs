@@ -1,7 +1,7 @@
 //! `MGPU_PROFILE`.
 
 use crate::case;
-use crate::fixtures::{basic, resident_bytes, shared_words, step, store_slowly, traced};
+use crate::fixtures::{basic, events_of, resident_bytes, shared_words, step, store_slowly, traced};
 use crate::modules::STORE_TEXT;
 use crate::support::{Case, Child, Mgpu, NULL, Target, kernels};
 
@@ -16,6 +16,13 @@ pub fn cases() -> Vec<Case> {
             .only(Target::is_opencl_cpu)
             .env("MGPU_PROFILE", "/nowhere/trace.json")
             .fails(&["cannot write the trace"]),
+        case!(a_failed_run_leaves_a_trace).only(Target::is_opencl_cpu).judge(|child| {
+            let path = child.scratch().join("trace.json");
+            let outcome = child.run_with(&[("MGPU_PROFILE", path.to_str().unwrap())]);
+            assert!(outcome.stderr.contains("no_such_kernel"), "{}", outcome.stderr);
+            let events = events_of(&path);
+            assert_eq!(events.iter().filter(|event| event["name"] == "step").count(), 3);
+        }),
         case!(an_odd_kernel_name_stays_text).only(Target::is_opencl_cpu).judge(|child| {
             assert_eq!(traced(child).iter().filter(|event| event["name"] == ODD_NAME).count(), 1);
         }),
@@ -37,6 +44,12 @@ fn mixed_work(mgpu: &Mgpu) {
     mgpu.fill32(block + 8192, 0, 256, NULL);
     // A kernel that ran twice would show here.
     assert_eq!(mgpu.download::<u32>(block + 4096, 1, NULL), [13]);
+}
+
+fn a_failed_run_leaves_a_trace(mgpu: &Mgpu) {
+    mixed_work(mgpu);
+    mgpu.sync(NULL);
+    basic(mgpu, "no_such_kernel");
 }
 
 /// The words of the table's row that starts with `name`.

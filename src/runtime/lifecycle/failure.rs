@@ -57,8 +57,17 @@ pub(super) fn end_now(status: i32) -> ! {
 /// Gives up after a while: a thread that is blocked in a read holds its stream's lock.
 fn flush_streams() {
     const PATIENCE: Duration = Duration::from_secs(2);
-    // SAFETY: a null stream flushes them all.
-    let flush = || unsafe { libc::fflush(std::ptr::null_mut()) };
+    let flush = || {
+        // SAFETY: a null stream flushes them all.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        // A forked child shares its parent's file.
+        if super::STATE.load(SeqCst) != super::FORKED
+            && let Some(profiler) = super::started().and_then(|runtime| runtime.profiler)
+        {
+            // The process is ending with its own cause already.
+            let _ = profiler.close_trace();
+        }
+    };
     let Ok(flusher) = thread::Builder::new().spawn(flush) else {
         flush();
         return;

@@ -91,6 +91,10 @@ impl Profiler {
 
     pub fn finish(&self, peak_bytes: usize) -> Result<()> {
         print_to_stderr(&self.table.lock().render(peak_bytes as u64));
+        self.close_trace()
+    }
+
+    pub fn close_trace(&self) -> Result<()> {
         self.trace.as_ref().map_or(Ok(()), |trace| trace.lock().close())
     }
 }
