@@ -256,7 +256,7 @@ impl Body {
 
     fn float_op(&mut self, of: Type) -> String {
         let (x, y) = (self.operand(of), self.operand(of));
-        match self.random.u8(..8) {
+        match self.random.u8(..10) {
             0 | 1 => {
                 let name = pick(
                     &mut self.random,
@@ -295,6 +295,12 @@ impl Body {
                     self.op(format!("arith.select {condition}, {constant}, {other} : {complex}"));
                 self.op(format!("complex.im {chosen} : {complex}"))
             }
+            4 | 5 => {
+                // Other operands are seldom both zero.
+                let [x, y] = [(); 2].map(|()| self.either_zero(of));
+                let name = pick(&mut self.random, &["addf", "maximumf", "minimumf"]);
+                self.op(format!("arith.{name} {x}, {y} : {of}"))
+            }
             _ => {
                 let name = pick(
                     &mut self.random,
@@ -303,6 +309,13 @@ impl Body {
                 self.op(format!("arith.{name} {x}, {y} : {of}"))
             }
         }
+    }
+
+    /// A zero whose sign is known only at run time.
+    fn either_zero(&mut self, of: Type) -> String {
+        let (condition, plus, minus) =
+            (self.condition(of), self.constant("0.0", of), self.constant("-0.0", of));
+        self.select(&condition, &plus, &minus, of)
     }
 
     /// Two arrays of the thread's own, one of which is chosen at run time.
