@@ -1,4 +1,4 @@
-//! Fuzzes the parser of MLIR's generic form. See docs/lowering.md.
+//! Fuzzes the parser of MLIR's generic form. See docs/contributing/testing.md.
 #![no_main]
 
 #[path = "../../crates/mlir-tree/tests/tree/invariants.rs"]
