@@ -1,4 +1,4 @@
-// RUN: mlir-opt %s --gpu-lower-to-xevm-pipeline="xegpu-op-level=lane" -o %t
+// RUN: mlir-opt %s --gpu-lower-to-xevm-pipeline="xegpu-op-level=lane%{format}" -o %t
 // RUN: mlir-runner %t --shared-libs=%mlir_sycl_runtime --shared-libs=%mlir_runner_utils \
 // RUN:   --shared-libs=%mlir_c_runner_utils --entry-point-result=void | FileCheck %s
 // RUN: mlir-runner %t --shared-libs=%mlir_levelzero_runtime --shared-libs=%mlir_runner_utils \
