@@ -1,5 +1,6 @@
 //! Arithmetic that MLIR lowers wrongly or not at all, in kernels and on the host.
 
+pub mod complex;
 pub mod formats;
 pub mod math;
 pub mod small_floats;

@@ -20,6 +20,7 @@ pub const HOST: &[Step] = &[
     super::route::VECTORS,
     super::route::EXPAND_MEMREFS,
     super::route::EXTREMA,
+    super::route::SINES,
     super::route::EXPAND,
     rewrite("math", "call C's math functions", math::lower_on_host),
     rewrite("small-floats", "compute with 8-bit floats as f32", small_floats::emulate_in_reference),

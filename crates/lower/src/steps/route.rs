@@ -7,7 +7,7 @@ use crate::kernel::{
     subgroups, targets, warps,
 };
 use crate::legalize::{self, interface};
-use crate::numeric::{math, small_floats, vectors};
+use crate::numeric::{complex, math, small_floats, vectors};
 use crate::passes::{of, when};
 use crate::plan::{Action, Step, rewrite};
 use crate::{diagnose, views};
@@ -60,6 +60,7 @@ pub const LLVM: &[Step] = &[
         printing::lower,
     ),
     EXTREMA,
+    SINES,
     EXPAND,
     rewrite("math", "call OpenCL's and C's math functions", math::lower),
     rewrite("small-floats", "compute with bf16 and smaller floats as f32", small_floats::emulate),
@@ -146,6 +147,9 @@ pub const VECTORS: Step = rewrite(
 
 pub const EXTREMA: Step =
     rewrite("extrema", "keep the signs of zeros in maximumf and minimumf", math::keep_extrema);
+
+pub const SINES: Step =
+    rewrite("sines", "write complex.sin and complex.cos with sinh and cosh", complex::expand_sines);
 
 pub const EXPAND: Step = Step {
     name: "expand",
